@@ -1,0 +1,1 @@
+"""Classifiers: passes, loops and their thin estimators."""

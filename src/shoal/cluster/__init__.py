@@ -1,0 +1,1 @@
+"""Clustering algorithms: passes, loops and their thin estimators."""

@@ -1,0 +1,1 @@
+"""k-means: seeding, Lloyd's iteration and the swaps that improve on it."""

@@ -1,0 +1,119 @@
+"""Lloyd's iteration: assign each row to its nearest centre, and move each centre to its rows' mean."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shoal.cluster.kmeans.passes import Assign, Costliest, Totals
+from shoal.cluster.metric import unit_length
+from shoal.data.centers import Centers
+from shoal.data.dataset import Dataset
+from shoal.kernels.kmeans import move_to_means
+from shoal.progress import Watcher
+
+#: A row this near its centre, relative to the centre's length, is on it but for rounding.
+_ROUNDING = 2.0**-48
+
+
+@dataclass(frozen=True)
+class Stopping:
+    max_iter: int = 300
+    #: Stop when the centres' squared steps add up to this share of a column's mean variance.
+    tol: float = 1e-4
+    #: Measure that variance within the clusters, where neither an outlier nor wide gaps inflate it.
+    within: bool = False
+    #: Also stop when a pass lowers the cost by less than this share.
+    least_gain: float = 0.0
+
+
+@dataclass(frozen=True)
+class Run:
+    """Centres, and the totals of the rows nearest to them."""
+
+    centers: Centers
+    totals: Totals
+    n_iter: int
+    converged: bool
+    #: Whether the callback ended it.
+    stopped: bool = False
+
+    @property
+    def cost(self) -> float:
+        return self.totals.cost
+
+
+def lloyd(
+    data: Dataset,
+    start: np.ndarray | Centers,
+    stopping: Stopping,
+    spherical: bool = False,
+    watch: Watcher | None = None,
+) -> Run:
+    """Iterate from `start`. With `spherical`, the rows have unit length and the centres are kept so."""
+    centers = start if isinstance(start, Centers) else Centers.moving(start, data.schema.sparse)
+    totals = data.run(Assign(centers))
+    cost = totals.cost
+    overall = 0.0 if stopping.within or stopping.tol == 0 else _cost_of_one_cluster(centers, totals)
+    tolerance = stopping.tol / (totals.weights.sum() * data.n_features)
+    for iteration in range(1, stopping.max_iter + 1):
+        moved, shift = move_centers(data, centers, totals, spherical)
+        if shift == 0:
+            return Run(centers, totals, iteration, converged=True)
+        centers, previous_cost = moved, cost
+        del totals  # With large k, one summary less in memory matters.
+        totals = data.run(Assign(centers))
+        cost = totals.cost
+        stalled = stopping.least_gain > 0 and previous_cost - cost < stopping.least_gain * cost
+        settled = stalled or shift <= tolerance * (overall or cost)
+        converged = bool(settled and (totals.counts.all() or shift <= _floor(centers).sum()))
+        stopped = watch is not None and watch(Run(centers, totals, iteration, converged))
+        if stopped or converged:
+            return Run(centers, totals, iteration, converged, stopped)
+    return Run(centers, totals, stopping.max_iter, converged=False)
+
+
+def move_centers(data: Dataset, centers: Centers, totals: Totals, spherical: bool) -> tuple[Centers, float]:
+    """The clusters' means, with empty clusters refilled, and the sum of the squared steps."""
+    means, shifts = np.empty_like(centers.values), np.empty(len(centers))
+    n_empty = move_to_means(totals.table, centers.values, means, shifts)
+    if n_empty:
+        _refill(data, centers, totals, means)
+    if spherical:
+        means = unit_length(means)
+        cancelled = ~means.any(axis=1)
+        means[cancelled] = centers.values[cancelled]
+    if n_empty or spherical:
+        shifts = np.square(means - centers.values).sum(axis=1)
+    shift = float(shifts.sum())
+    return centers.moved(means, farthest=shift**0.5), shift
+
+
+def _refill(data: Dataset, centers: Centers, totals: Totals, means: np.ndarray) -> None:
+    """Move the empty clusters' means onto the costliest rows, and take those rows out of their clusters."""
+    empty = np.flatnonzero(totals.counts == 0)
+    # Ask for more than is needed, since the costliest rows may be copies of each other.
+    found = data.run(Costliest(centers, 2 * len(empty) + 8, _floor(centers)))
+    if not len(found.keys):
+        return
+    block = found.block.take(np.argsort(found.keys, kind="stable"))
+    rows, donors = block.rows.to_dense().astype(np.float64), block.rows.nearest(centers)
+    distinct = sorted({row.tobytes(): place for place, row in reversed(list(enumerate(rows)))}.values())
+    weights = totals.weights.copy()
+    for cluster, place in zip(empty, distinct, strict=False):
+        row, donor, weight = rows[place], donors[place], block.weights[place]
+        means[cluster] = row
+        if weights[donor] - weight > 1e-6 * totals.weights[donor]:
+            weights[donor] -= weight
+            means[donor] += (means[donor] - row) * (weight / weights[donor])
+
+
+def _floor(centers: Centers) -> np.ndarray:
+    return _ROUNDING**2 * np.einsum("ij,ij->i", centers.values, centers.values)
+
+
+def _cost_of_one_cluster(centers: Centers, totals: Totals) -> float:
+    """The rows' squared distances to their grand mean, from totals about any centres."""
+    mean = totals.sums.sum(axis=0) / totals.weights.sum()
+    away = centers.values - mean
+    offsets = totals.sums - totals.weights[:, None] * (centers.values - away / 2)
+    return totals.cost + 2 * float(np.einsum("ij,ij->", away, offsets))

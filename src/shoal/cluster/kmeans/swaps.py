@@ -1,0 +1,140 @@
+"""Moving centres from crowded regions to neglected ones, which Lloyd's iteration cannot do.
+
+After Fränti's random swap (2018) and Fritzke's breathing k-means (2020), but each swap is chosen by estimate:
+split the cluster that gains most from a second centre, and merge the pair that loses least.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shoal.cluster.kmeans.lloyd import Run, Stopping, lloyd
+from shoal.cluster.kmeans.passes import nearest
+from shoal.cluster.metric import unit_length
+from shoal.data.block import Block, Sums
+from shoal.data.centers import Centers
+from shoal.data.dataset import Dataset
+from shoal.data.dense import DenseRows
+
+_SETTLE = Stopping(max_iter=10, within=True, least_gain=1e-3)
+_SPLIT_STEPS = 3
+_LEAST_GAIN = 1e-3
+_MOST_ROUNDS = 50
+
+
+def search(data: Dataset, start: np.ndarray, spherical: bool) -> Run:
+    """Settle the centres, then swap while that lowers the cost."""
+    best = lloyd(data, start, _SETTLE, spherical)
+    for _ in range(_MOST_ROUNDS if len(start) > 2 else 0):
+        swapped = _swap(data, best)
+        if swapped is None:
+            break
+        trial = lloyd(
+            data, best.centers.moved(unit_length(swapped) if spherical else swapped), _SETTLE, spherical
+        )
+        worthwhile = trial.cost < best.cost * (1 - _LEAST_GAIN)
+        best = trial if trial.cost < best.cost else best
+        if not worthwhile:
+            break
+    return best
+
+
+def _swap(data: Dataset, run: Run) -> np.ndarray | None:
+    """The centres after every swap that promises a gain or, failing that, the best near miss."""
+    centers, weights = run.centers.values, run.totals.weights
+    losses, partners = _merge_losses(run.centers, weights)
+    if losses.min() > 2 * run.totals.costs.max():  # No split gains more than its cluster's cost.
+        return None
+    gains, halves = _split_gains(data, run)
+    swapped, touched = centers.copy(), set[int]()
+    mergers = iter(np.argsort(losses, kind="stable").tolist())
+    for split in np.argsort(-gains, kind="stable").tolist():
+        if split in touched:
+            continue
+        freed = next((j for j in mergers if not {j, partners[j]} & (touched | {split})), None)
+        if freed is None or gains[split] <= losses[freed] * (1 if touched else 0.5):
+            break
+        partner = partners[freed]
+        share = weights[freed] / (weights[freed] + weights[partner] or 1)
+        swapped[partner] += share * (centers[freed] - centers[partner])
+        swapped[[split, freed]] = halves[split]
+        touched |= {split, freed, partner}
+    return swapped if touched else None
+
+
+def _merge_losses(centers: Centers, weights: np.ndarray) -> tuple[np.ndarray, list[int]]:
+    """Each cluster's cheapest partner, and what merging with it adds to the cost (Ward's formula)."""
+    k, points = len(centers), DenseRows(centers.values)
+    inverse = 1 / np.maximum(weights, 1e-300)
+    losses, partners = np.empty(k), np.empty(k, np.intp)
+    for first in range(0, k, 128):
+        span = np.s_[first : first + 128]
+        ward = points.slice(first, first + 128).squared_distances(centers) / (inverse[span, None] + inverse)
+        np.fill_diagonal(ward[:, span], np.inf)
+        losses[span], partners[span] = ward.min(axis=1), ward.argmin(axis=1)
+    return losses, partners.tolist()
+
+
+def _split_gains(data: Dataset, run: Run) -> tuple[np.ndarray, np.ndarray]:
+    """What each cluster's cost would fall by with two centres, and those centres (k, 2, d)."""
+    totals = run.totals
+    middles = run.centers.values
+    axes = data.run(_Farthest(run.centers)).rows - middles
+    for _ in range(_SPLIT_STEPS):
+        beyond = data.run(_Beyond(run.centers, axes, np.einsum("ij,ij->i", axes, middles)))
+        rest = totals.weights - beyond.weights
+        far = beyond.sums / np.maximum(beyond.weights, 1e-300)[:, None]
+        divided = rest > 1e-9 * totals.weights
+        near = np.where(
+            divided[:, None], (totals.sums - beyond.sums) / np.where(divided, rest, 1)[:, None], far
+        )
+        axes, middles = far - near, (far + near) / 2
+    gains = np.einsum("ij,ij->i", axes, axes) * beyond.weights * (rest / np.maximum(totals.weights, 1e-300))
+    return gains, np.stack([near, far], axis=1)
+
+
+@dataclass
+class _Extremes:
+    squared: np.ndarray
+    rows: np.ndarray
+
+    def merge(self, later: "_Extremes") -> "_Extremes":
+        farther = later.squared > self.squared
+        self.squared[farther], self.rows[farther] = later.squared[farther], later.rows[farther]
+        return self
+
+
+@dataclass(frozen=True)
+class _Farthest:
+    """Each cluster's farthest row."""
+
+    centers: Centers
+
+    def __call__(self, block: Block) -> _Extremes:
+        labels = nearest(block, self.centers)
+        squared = block.rows.squared_distances_by_label(self.centers, labels) * (block.weights > 0)
+        most, places = np.zeros(len(self.centers)), np.zeros(len(self.centers), np.intp)
+        np.maximum.at(most, labels, squared)
+        winners = np.flatnonzero(squared == most[labels])[::-1]
+        places[labels[winners]] = winners
+        return _Extremes(most, block.rows.take(places).to_dense().astype(np.float64))
+
+
+@dataclass
+class _Side(Sums):
+    sums: np.ndarray
+    weights: np.ndarray
+
+
+@dataclass(frozen=True)
+class _Beyond:
+    """The totals of each cluster's rows that lie beyond a plane across its axis."""
+
+    centers: Centers
+    axes: np.ndarray
+    thresholds: np.ndarray
+
+    def __call__(self, block: Block) -> _Side:
+        labels, k = nearest(block, self.centers), len(self.centers)
+        weights = block.weights * (block.rows.dots_by_label(self.axes, labels) > self.thresholds[labels])
+        return _Side(block.rows.sums_by_label(weights, labels, k), np.bincount(labels, weights, k))

@@ -1,0 +1,168 @@
+"""Telling what a user passed, and opening arrays and tables that are in memory."""
+
+import os
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from shoal.data.block import Block, RowFunction
+from shoal.data.dataset import Source
+from shoal.data.dense import DenseRows
+from shoal.data.memory import MemoryDataset, Reader
+from shoal.data.request import Request, Schema, check_block, check_width, working_type
+from shoal.data.sparse import SparseRows
+
+
+def as_source(X: Any) -> Source:
+    if isinstance(X, Source):
+        return X
+    if isinstance(X, str | os.PathLike):
+        raise ValueError(f"X is a path, not data; to read files, pass shoal.scan({os.fspath(X)!r})")
+    if _package(X, "pyspark"):
+        from shoal.data.spark.source import SparkSource
+
+        return SparkSource(X)
+    return _InMemory(X)
+
+
+def _package(X: Any, name: str) -> bool:
+    """Whether X is a frame or an RDD of that package, told without importing it."""
+    return any(
+        kind.__module__.partition(".")[0] == name and kind.__name__ in ("DataFrame", "RDD")
+        for kind in type(X).__mro__
+    )
+
+
+class _InMemory(Source):
+    def __init__(self, X: Any) -> None:
+        self._X = X
+
+    def open(self, request: Request) -> MemoryDataset:
+        X, columns = self._X, None
+        if _package(X, "pandas"):
+            X, columns = _from_pandas(X, request)
+        if hasattr(X, "__arrow_c_stream__") and not hasattr(X, "dtype"):
+            read, n_rows, n_bytes, schema = _table_reader(X, request)
+            if columns is False:
+                schema = replace(schema, columns=None) if not schema.text else schema
+        else:
+            read, n_rows, n_bytes, schema = _matrix_reader(X, request, columns or None)
+        weight = _per_row(request.weight, n_rows, "sample_weight", np.float64)
+        target = _per_row(request.target, n_rows, "y", None)
+        checked: set[int] = set()
+
+        def read_checked(first: int, stop: int) -> Block:
+            block = read(first, stop)
+            if weight is not None:
+                block = replace(block, weight=weight[first:stop])
+            if target is not None:
+                block = replace(block, target=target[first:stop])
+            if first not in checked:
+                check_block(block, schema, request.allow_nan)
+                checked.add(first)
+            return block
+
+        return MemoryDataset(read_checked, n_rows, n_bytes, schema, request.n_jobs, isinstance(X, np.memmap))
+
+    def annotate(self, request: Request, function: RowFunction) -> Any:
+        with self.open(request) as data:
+            return unpack(data.collect(function, keep_blocks=False))
+
+
+def unpack(outputs: dict[str, np.ndarray]) -> Any:
+    """The only output, or a tuple of them all."""
+    return tuple(outputs.values()) if len(outputs) > 1 else next(iter(outputs.values()))
+
+
+def _from_pandas(frame: Any, request: Request) -> tuple[Any, Any]:
+    """A matrix where the frame is one already, and otherwise an Arrow table; with the names, or False."""
+    names = frame.columns.tolist()
+    named = all(isinstance(name, str) for name in names)
+    kinds = set(frame.dtypes.tolist())
+    plain = all(isinstance(kind, np.dtype) and kind.kind in "biufc" for kind in kinds)
+    by_name = request.carry or isinstance(request.weight, str) or isinstance(request.target, str)
+    as_it_stands = request.columns in (None, tuple(names)) or not named
+    if plain and (len(kinds) <= 1 or frame.size < 1 << 20) and as_it_stands and not by_name:
+        dtype = None if len(kinds) <= 1 else working_type(*kinds)
+        return frame.to_numpy(dtype), named and len(set(names)) == len(names) and tuple(names)
+    import pyarrow as pa
+
+    labels = [str(name) for name in names]
+    wanted = {*(request.columns or labels), *(request.carry if request.carry != "all" else labels)}
+    wanted |= {name for name in (request.weight, request.target) if isinstance(name, str)}
+    arrays = [
+        _arrow_column(column) if label in wanted else pa.nulls(len(frame))
+        for label, (_, column) in zip(labels, frame.items(), strict=True)
+    ]
+    return pa.table(arrays, names=labels), named and tuple(names)
+
+
+def _arrow_column(column: Any) -> Any:
+    import pyarrow as pa
+
+    if hasattr(column, "sparse"):
+        column = column.sparse.to_dense()
+    try:
+        return pa.array(column, from_pandas=True)
+    except pa.ArrowException:  # Numbers and words in one column are text.
+        return pa.array(column.astype("string"), from_pandas=True)
+
+
+def _table_reader(X: Any, request: Request) -> tuple[Reader, int, int, Schema]:
+    import pyarrow as pa
+
+    from shoal.data.layout import Layout
+
+    table = X.to_arrow() if _package(X, "polars") else pa.table(X)
+    if table.num_rows == 0:
+        raise ValueError("the table has no rows")
+    layout = Layout.of(table, request)
+    table, schema = table.select(layout.needed), layout.schema
+    dense_bytes = table.num_rows * schema.n_features * schema.dtype.itemsize
+    n_bytes = table.nbytes if schema.sparse or not dense_bytes else dense_bytes
+    return lambda first, stop: layout.block(table[first:stop], first), table.num_rows, n_bytes, schema
+
+
+def _matrix_reader(
+    X: Any, request: Request, columns: tuple[str, ...] | None
+) -> tuple[Reader, int, int, Schema]:
+    for name in (request.weight, request.target, *request.carry[:1]):
+        if isinstance(name, str):
+            raise ValueError(f"X has no named columns, so {name!r} names nothing; pass an array of values")
+    if not (type(X) in (np.ndarray, np.memmap) and X.ndim == 2 and X.size and X.dtype.kind in "biuf"):
+        from sklearn.utils import check_array
+
+        if np.ma.is_masked(X):
+            X = X.astype(np.float64).filled(np.nan)
+        X = check_array(X, accept_sparse="csr", ensure_all_finite=False, estimator=request.estimator)
+    n_rows, n_features = X.shape
+    check_width(n_features, request)
+    dtype = working_type(X.dtype)
+    schema = Schema(n_features, dtype, scipy.sparse.issparse(X), columns, weighted=request.weight is not None)
+
+    def read(first: int, stop: int) -> Block:
+        if not schema.sparse:
+            return Block(DenseRows(np.ascontiguousarray(X[first:stop], dtype)), first)
+        offsets = X.indptr[first : stop + 1]
+        values, indices = (array[offsets[0] : offsets[-1]] for array in (X.data, X.indices))
+        rows = SparseRows.checked(
+            values.astype(dtype, copy=False), indices, offsets - offsets[0], n_features, first
+        )
+        return Block(rows, first)
+
+    return read, n_rows, X.nnz * (dtype.itemsize + 4) if schema.sparse else X.size * dtype.itemsize, schema
+
+
+def _per_row(values: Any, n_rows: int, name: str, dtype: Any) -> np.ndarray | None:
+    if values is None or isinstance(values, str):
+        return None
+    array = np.asarray(values, dtype)
+    if array.ndim == 0 and dtype is not None:
+        return np.full(n_rows, array)
+    if array.shape != (n_rows,):
+        raise ValueError(
+            f"{name} has the shape {array.shape}, but X has {n_rows} rows; give one value for each"
+        )
+    return np.ascontiguousarray(array)

@@ -1,0 +1,1 @@
+"""Serial Numba functions over arrays. The engines own the threads."""

@@ -1,0 +1,172 @@
+"""Float64 arithmetic on CSR rows, in time that follows the non-zeros.
+
+Throughout, rows are `values` (float32 or float64), `indices` (int32) and `offsets` (int64). `columns` (d, k
+rounded up to `DOUBLES`) holds k points side by side, and `norms` (2, as wide) their squared lengths, each as
+a sum of two numbers.
+"""
+
+import numpy as np
+
+from shoal.kernels.dense import DOUBLES
+from shoal.kernels.jit import inline, kernel
+from shoal.kernels.simd import fma, load, load_first, minimum, smallest, splat, store
+
+_WIDE = 4 * DOUBLES
+
+
+@inline
+def _two_sum(high: float, low: float, term: float) -> tuple[float, float]:
+    """Add to the number high + low, keeping in `low` what rounding takes from `high` (Knuth)."""
+    total = high + term
+    taken = total - high
+    return total, low + ((high - (total - taken)) + (term - taken))
+
+
+@kernel
+def pack_columns(points: np.ndarray, columns: np.ndarray, norms: np.ndarray) -> None:
+    """Fill `columns`, and `norms`, which starts at zero."""
+    (k, d), wide = points.shape, columns.shape[1]
+    for column in range(d):
+        for j in range(wide):
+            columns[column, j] = points[j, column] if j < k else 0.0
+    for j in range(0, wide, DOUBLES):
+        high = low = splat(0.0, DOUBLES)
+        for column in range(d):
+            values = load(columns, column * wide + j, DOUBLES)
+            high, low = _two_sum(high, low, values * values)
+        store(norms, j, high)
+        store(norms, wide + j, low)
+    for j in range(k, wide):
+        norms[0, j] = np.inf
+
+
+@inline
+def _exact(values: np.ndarray, indices: np.ndarray, columns: np.ndarray, norms: np.ndarray, j: int) -> float:
+    """One row's squared distance: differences where it has values, and the rest of the point's length."""
+    squared, high, low = 0.0, norms[0, j], norms[1, j]
+    for at in range(len(values)):
+        coordinate = columns[indices[at], j]
+        squared += (values[at] - coordinate) ** 2
+        high, low = _two_sum(high, low, -(coordinate * coordinate))
+    return squared + (max(high + low, 0.0) if len(values) < len(columns) else 0.0)
+
+
+@inline
+def _screen(
+    values: np.ndarray, indices: np.ndarray, columns: np.ndarray, norms: np.ndarray, scores: np.ndarray
+) -> float:
+    """Fill `scores` with one row's |x|² - 2 x·c + |c|², and return |x|²."""
+    wide = columns.shape[1]
+    length = 0.0
+    for at in range(len(values)):
+        length += np.float64(values[at]) ** 2
+    for j in range(0, wide, _WIDE):
+        dots = splat(0.0, _WIDE)
+        for at in range(len(values)):
+            dots = fma(load_first(columns, indices[at] * wide + j, wide - j, _WIDE), values[at], dots)
+        store(scores, j, fma(dots, -2.0, load_first(norms, j, wide - j, _WIDE) + length))
+    return length
+
+
+@inline
+def _error(n_values: int, length: float, score: float) -> float:
+    """A bound on a score's rounding error, using |c|² <= 2|x|² + twice the squared distance."""
+    return (n_values + 8) * 2.0**-51 * (3 * length + 2 * abs(score))
+
+
+@kernel
+def nearest(
+    values: np.ndarray,
+    indices: np.ndarray,
+    offsets: np.ndarray,
+    columns: np.ndarray,
+    norms: np.ndarray,
+    scores: np.ndarray,  # (k + 32,) workspace
+    labels: np.ndarray,  # (n,) filled; ties go to the lowest index
+    squared: np.ndarray,  # (n,) filled with the squared distance to that point
+) -> None:
+    for i in range(len(labels)):
+        row, where = values[offsets[i] : offsets[i + 1]], indices[offsets[i] : offsets[i + 1]]
+        length = _screen(row, where, columns, norms, scores)
+        least = splat(np.inf, DOUBLES)
+        for j in range(0, columns.shape[1], DOUBLES):
+            least = minimum(load(scores, j, DOUBLES), least)
+        best = smallest(least)
+        error = _error(len(row), length, best)
+        label = rivals = 0
+        for j in range(columns.shape[1]):
+            rivals += scores[j] <= best + 2 * error
+            label += j * (scores[j] == best)
+        if rivals > 1 or error > 1e-11 * best:
+            limit, best = best + 2 * error, np.inf
+            for j in range(columns.shape[1]):
+                exact = _exact(row, where, columns, norms, j) if scores[j] <= limit else np.inf
+                if exact < best:
+                    label, best = j, exact
+        labels[i], squared[i] = label, best
+
+
+@kernel
+def all_distances(
+    values: np.ndarray,
+    indices: np.ndarray,
+    offsets: np.ndarray,
+    columns: np.ndarray,
+    norms: np.ndarray,
+    scores: np.ndarray,  # (k + 32,) workspace
+    squared: np.ndarray,  # (n, k) filled
+) -> None:
+    for i in range(len(squared)):
+        row, where = values[offsets[i] : offsets[i + 1]], indices[offsets[i] : offsets[i + 1]]
+        length = _screen(row, where, columns, norms, scores)
+        for j in range(squared.shape[1]):
+            sound = _error(len(row), length, scores[j]) <= 1e-11 * scores[j]
+            squared[i, j] = scores[j] if sound else _exact(row, where, columns, norms, j)
+
+
+@kernel
+def distances_by_label(
+    values: np.ndarray,
+    indices: np.ndarray,
+    offsets: np.ndarray,
+    columns: np.ndarray,
+    norms: np.ndarray,
+    labels: np.ndarray,
+    squared: np.ndarray,  # (n,) filled with each row's squared distance to its own point
+) -> None:
+    for i in range(len(labels)):
+        first, stop = offsets[i], offsets[i + 1]
+        squared[i] = _exact(values[first:stop], indices[first:stop], columns, norms, labels[i])
+
+
+@kernel
+def dots_by_label(
+    values: np.ndarray,
+    indices: np.ndarray,
+    offsets: np.ndarray,
+    points: np.ndarray,
+    labels: np.ndarray,
+    dots: np.ndarray,
+) -> None:
+    """Fill `dots` (n,) with each row's product with its own one of `points` (k, d)."""
+    for i in range(len(labels)):
+        point, dot = points[labels[i]], 0.0
+        for at in range(np.uint64(offsets[i]), np.uint64(offsets[i + 1])):
+            dot += values[at] * point[np.uint32(indices[at])]
+        dots[i] = dot
+
+
+@kernel
+def sums_by_label(
+    values: np.ndarray,
+    indices: np.ndarray,
+    offsets: np.ndarray,
+    weights: np.ndarray,
+    labels: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """Add each weighted row to its label's row of `sums` (k, at least d)."""
+    for i in range(len(labels)):
+        total, weight = sums[labels[i]], weights[i]
+        for at in range(np.uint64(offsets[i]), np.uint64(offsets[i + 1])):
+            total[np.uint32(indices[at])] += weight * values[at]

@@ -1,0 +1,19 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+pytest_plugins = [path.stem for path in Path(__file__).parent.glob("*_fixtures.py")]
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    """The folder of public data sets, which are not part of the project."""
+    folder = Path(os.environ.get("SHOAL_DATA", Path(__file__).parents[2] / "shared" / "data"))
+    if not folder.is_dir():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"no public data in {folder}; set SHOAL_DATA")
+    return folder
