@@ -1,0 +1,116 @@
+"""From a model's scores to labels, probabilities and accuracy, on every engine."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from shoal.classify.classes import Classes, codes_of
+from shoal.data.block import Block, Sums
+
+
+class Scorer(ABC):
+    """A fitted model as a picklable value. Unless it says otherwise, scores are log-odds."""
+
+    @abstractmethod
+    def __call__(self, block: Block) -> np.ndarray:
+        """A new float64 array (n, k) of each row's score for each class. The first of the highest wins."""
+
+    def best(self, block: Block) -> np.ndarray:
+        """(n,): each row's winning code. A model overrides this where it has a quicker way."""
+        return self(block).argmax(axis=1)
+
+    def probabilities(self, block: Block) -> np.ndarray:
+        scores = _below_highest(self(block))
+        np.exp(scores, out=scores)
+        scores /= np.einsum("ij->i", scores)[:, None]
+        return scores
+
+    def log_probabilities(self, block: Block) -> np.ndarray:
+        scores = _below_highest(self(block))
+        scores -= np.log(np.einsum("ij->i", np.exp(scores)))[:, None]
+        return scores
+
+
+def _below_highest(scores: np.ndarray) -> np.ndarray:
+    scores -= np.take_along_axis(scores, scores.argmax(axis=1)[:, None], axis=1)
+    return scores
+
+
+class ProbabilityScorer(Scorer):
+    """A scorer whose scores are probabilities already."""
+
+    def probabilities(self, block: Block) -> np.ndarray:
+        return self(block)
+
+    def log_probabilities(self, block: Block) -> np.ndarray:
+        with np.errstate(divide="ignore"):
+            return np.log(self(block))
+
+
+@dataclass(frozen=True)
+class Predict:
+    """Each row's `prediction` and, if asked, the `probability` of that class."""
+
+    scorer: Scorer
+    labels: np.ndarray
+    with_probability: bool = False
+
+    def __call__(self, block: Block) -> dict[str, np.ndarray]:
+        if not self.with_probability:
+            return {"prediction": self.labels.take(self.scorer.best(block))}
+        probabilities = self.scorer.probabilities(block)
+        codes = probabilities.argmax(axis=1)
+        return {"prediction": self.labels[codes], "probability": probabilities[np.arange(len(codes)), codes]}
+
+
+@dataclass(frozen=True)
+class Probabilities:
+    scorer: Scorer
+    log: bool = False
+
+    def __call__(self, block: Block) -> dict[str, np.ndarray]:
+        if self.log:
+            return {"log_probability": self.scorer.log_probabilities(block)}
+        return {"probability": self.scorer.probabilities(block)}
+
+
+@dataclass(frozen=True)
+class Decisions:
+    """The scores or, for two classes, the second one's lead."""
+
+    scorer: Scorer
+
+    def __call__(self, block: Block) -> dict[str, np.ndarray]:
+        scores = self.scorer(block)
+        return {"decision": scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores}
+
+
+@dataclass
+class Hits(Sums):
+    """The weight of the rows predicted rightly, and of all rows."""
+
+    right: float
+    weight: float
+
+
+@dataclass(frozen=True)
+class CountHits:
+    """A row of a class that the model has never seen counts as wrong."""
+
+    scorer: Scorer
+    labels: np.ndarray
+
+    def __call__(self, block: Block) -> Hits:
+        classes, codes = Classes.with_codes(block)
+        if not len(classes):
+            return Hits(0.0, 0.0)
+        if _is_text(classes.labels) != _is_text(self.labels):
+            mine, given = (labels.tolist()[0] for labels in (self.labels, classes.labels))
+            raise ValueError(f"the target has labels such as {given!r}, but the model's are such as {mine!r}")
+        right = codes_of(classes.labels, self.labels)[codes] == self.scorer.best(block)
+        return Hits(float((block.weights * right).sum()), float(block.weights.sum()))
+
+
+def _is_text(labels: np.ndarray) -> bool:
+    return isinstance(labels[0], str)
