@@ -1,0 +1,234 @@
+"""Files whose cells are text. Each column's type is decided on a sample and checked on every row."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from shoal.io.numbers import Cells, are_whole, count, every, first, tidy, to_numbers, try_cast, vote
+from shoal.io.table_file import Column, TableFile, quoted
+
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DAY = (
+    r"\d{4}[-/.年]\d\d?([-/.月]\d\d?日?)?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?"
+    rf"|(\d\d?[- ])?{_MONTH}[- ]\d\d(\d\d)?|{_MONTH} \d\d?, \d{{4}}"
+)
+_DATE = rf"(?i)^(({_DAY})([T ]+\d\d?:\d\d.*)?|\d\d?:\d\d(:\d\d)?( ?[ap]m)?)$"
+_VECTOR = r"^\[\s*[-+.\d]"
+_VOTERS = 2_000  # cells of a column that are asked for its decimal mark
+_FURTHEST_GRID = 32
+_NARROWEST_FIRST = [pa.int64(), pa.float64(), pa.string()]
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A run of rows, as a column of text for each position."""
+
+    columns: list[Cells]
+    lines: np.ndarray  # where each row starts in the file, from 1
+    lengths: np.ndarray  # how many cells each row had before it was padded
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def take(self, rows: np.ndarray) -> Grid:
+        return Grid([c.take(rows) for c in self.columns], self.lines[rows], self.lengths[rows])
+
+    def row(self, index: int) -> list[str]:
+        return [column[index].as_py() or "" for column in self.columns]
+
+
+class CellFile(TableFile):
+    """A subclass finds the rows and calls ``_describe``; this class gives the cells their types."""
+
+    #: What a user calls a position in this kind of file.
+    line_word = "line"
+
+    _positions: dict[str, int]
+    _usual_mark: str | None = "."
+    _marks: dict[int, str]
+
+    @abstractmethod
+    def _grids(self) -> Iterator[Grid]:
+        """The data rows."""
+
+    def _describe(self, positions: dict[str, int], sample: Grid) -> None:
+        self._positions = positions
+        self.columns = [self._column(name, sample) for name in positions]
+
+    def look_further(self) -> None:
+        grids = islice(self._grids(), 1, _FURTHEST_GRID)
+        while any(column.kind == "empty" for column in self.columns) and (grid := next(grids, None)):
+            self.columns = [self._column(c.name, grid) if c.kind == "empty" else c for c in self.columns]
+
+    def cells(self, names: Sequence[str]) -> Iterator[pa.Table]:
+        for grid in self._grids():
+            yield pa.table({name: grid.columns[self._positions[name]] for name in names})
+
+    def batches(
+        self, types: Mapping[str, pa.DataType | None], *, lenient: bool = False
+    ) -> Iterator[pa.Table]:
+        for grid in self._grids():
+            yield pa.table({name: self._values(name, grid, to, lenient) for name, to in types.items()})
+
+    def exact_types(self, names: Sequence[str]) -> list[pa.DataType]:
+        types = dict.fromkeys(names, pa.int64())
+        for grid in self._grids():
+            open_names = [name for name in names if types[name] != pa.string()]
+            if not open_names:
+                break
+            for name in open_names:
+                types[name] = widest([types[name], self._exact_type(name, grid)])
+        return [types[name] for name in names]
+
+    def locate(self, row: int) -> str:
+        for grid in self._grids():
+            if row < len(grid):
+                return self._at(grid.lines[row])
+            row -= len(grid)
+        return self.name
+
+    def _at(self, line: int) -> str:
+        return f"{self.name}, {self.line_word} {line}"
+
+    def _column(self, name: str, sample: Grid) -> Column:
+        cells = sample.columns[self._positions[name]]
+        values = try_cast(cells, pa.float64())
+        text = cells if values is not None else tidy(cells).drop_null()
+        if len(text) == text.null_count:
+            return Column(name, "empty")
+        if every(pc.match_substring_regex(text[:_VOTERS], _VECTOR)):
+            width = pc.count_substring(text[:1], ",")[0].as_py() + 1
+            if _to_vectors(text[:1]) is not None:
+                return Column(name, "vector", width=width)
+        if _are_booleans(text):
+            return Column(name, "number", whole=True)
+
+        mark = self._marks.get(self._positions[name]) or vote(text[:_VOTERS]).mark(None) or "."
+        values, words = to_numbers(cells, mark)
+        n_words = 0 if words is None else count(words)
+        stray = self._stray(name, sample, words) if 0 < 2 * n_words <= len(text) else None
+        if 5 * n_words <= len(text) or (n_words == 1 and len(text) > 2):
+            whole = are_whole(values)
+            zeros = whole and count(pc.match_substring_regex(text, r"^0\d")) > 0
+            return Column(name, "number", whole, zeros, stray=stray)
+        dates = pc.match_substring_regex(text[:_VOTERS], _DATE)
+        return Column(name, "date" if 5 * count(dates) >= 4 * len(dates) else "text", stray=stray)
+
+    def _settle_marks(self, sample: Grid, usual: str | None, *, consult: bool = False) -> None:
+        """Finds each column's decimal mark. With ``consult``, other columns settle a doubt."""
+        if self.options.decimal:
+            self._usual_mark = self.options.decimal
+            self._marks = dict.fromkeys(range(len(sample.columns)), self.options.decimal)
+            return
+        votes = [vote(cells[:_VOTERS]) for cells in sample.columns]
+        seen = {v.mark(usual) for v in votes if v.point or v.comma}
+        self._usual_mark = seen.pop() if consult and len(seen) == 1 else usual
+        marks = {position: v.mark(self._usual_mark) for position, v in enumerate(votes)}
+        self._marks = {position: mark for position, mark in marks.items() if mark}
+
+    def _mark(self, name: str, grid: Grid) -> str:
+        position = self._positions[name]
+        if position in self._marks:
+            return self._marks[position]
+        cells = grid.columns[position]
+        if try_cast(cells, pa.int64()) is not None:
+            return "."
+        votes = vote(cells)
+        if mark := votes.mark(None):
+            return self._marks.setdefault(position, mark)
+        if doubtful := [cell for cell in votes.doubtful if self._is_doubtful(cell)]:
+            line = grid.lines[first(pc.equal(tidy(cells), doubtful[0]))]
+            raise ValueError(
+                f"{self._at(line)}, column {name!r}: {quoted(doubtful[0])} could have thousands "
+                "or decimals; give the decimal mark with --decimal . or --decimal ,"
+            )
+        return "."
+
+    def _is_doubtful(self, cell: str) -> bool:
+        """Programs write ``1.234`` for a fraction, except where semicolons hint at Europe."""
+        return "," in cell or (self.dialect is not None and self.dialect.delimiter == ";")
+
+    def _values(self, name: str, grid: Grid, to: pa.DataType | None, lenient: bool) -> Cells:
+        cells = grid.columns[self._positions[name]]
+        if to == pa.float64():
+            return self._numbers(name, grid, lenient)
+        if to == pa.int64():
+            plain = try_cast(cells, to)
+            return tidy(cells).cast(to) if plain is None else plain
+        if to is not None and pa.types.is_list(to):
+            return self._vectors(name, grid)
+        text = pc.utf8_trim_whitespace(cells)
+        return pc.if_else(pc.equal(text, ""), None, text)
+
+    def _numbers(self, name: str, grid: Grid, lenient: bool) -> Cells:
+        cells = grid.columns[self._positions[name]]
+        mark = self._marks.get(self._positions[name], ".") if lenient else self._mark(name, grid)
+        values, words = to_numbers(cells, mark)
+        if words is None:
+            return values
+        if _are_booleans(text := tidy(cells)):
+            return text.cast(pa.bool_()).cast(pa.float64())
+        if lenient:
+            return values
+        raise ValueError(self._stray(name, grid, words))
+
+    def _stray(self, name: str, grid: Grid, words: Cells) -> str:
+        row = first(words)
+        cell = grid.columns[self._positions[name]][row : row + 1]
+        problem = f"{self._at(grid.lines[row])}, column {name!r}: {quoted(cell[0].as_py().strip())}"
+        if any(to_numbers(cell, mark)[1] is None for mark in ".,"):
+            return f"{problem} has another decimal mark than its column; correct it or give --decimal"
+        return f"{problem} is not a number; correct or clear the cell, or leave the column out"
+
+    def _vectors(self, name: str, grid: Grid) -> Cells:
+        text = tidy(grid.columns[self._positions[name]])
+        if (vectors := _to_vectors(text)) is not None:
+            return vectors
+        row = next(row for row in range(len(text)) if _to_vectors(text[row : row + 1]) is None)
+        raise ValueError(
+            f"{self._at(grid.lines[row])}, column {name!r}: {quoted(text[row].as_py())} "
+            "is not a list of numbers"
+        )
+
+    def _exact_type(self, name: str, grid: Grid) -> pa.DataType:
+        text = grid.columns[self._positions[name]]
+        if (integers := try_cast(text, pa.int64())) is None:
+            text = tidy(text)
+            integers = try_cast(text, pa.int64())
+        if integers is not None and every(pc.equal(integers.cast(pa.string()), text)):
+            return pa.int64()
+        # A float would lose the zeros of 007, or the last digits of a long id.
+        if count(pc.match_substring_regex(text, r"^(-?0\d+|\+\d+|-?\d{16,})$")):
+            return pa.string()
+        words = to_numbers(text, self._marks.get(self._positions[name], "."))[1]
+        return pa.float64() if words is None else pa.string()
+
+
+def widest(types: Sequence[pa.DataType]) -> pa.DataType:
+    return max(types, key=_NARROWEST_FIRST.index)
+
+
+def _are_booleans(text: Cells) -> bool:
+    pattern = "(?i)^(true|false)$"
+    return every(pc.match_substring_regex(text[:8], pattern)) and every(
+        pc.match_substring_regex(text, pattern)
+    )
+
+
+def _to_vectors(text: Cells) -> Cells | None:
+    """Cells like ``[0.5, 1]`` as lists, or None if one of them is something else."""
+    text = text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
+    if not every(pc.and_(pc.starts_with(text, "["), pc.ends_with(text, "]"))):
+        return None
+    parts = pc.split_pattern(pc.utf8_trim(text, "[]"), ",")
+    values = try_cast(pc.ascii_trim_whitespace(parts.values), pa.float64())
+    if values is None:
+        return None
+    return pa.ListArray.from_arrays(parts.offsets, values, mask=text.is_null())

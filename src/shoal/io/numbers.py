@@ -1,0 +1,133 @@
+"""Numbers as people type them: ``1.234,5``, ``$1,200``, ``(35)``, ``12 %``, ``n/a``."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple, TypeAlias
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+Cells: TypeAlias = pa.Array | pa.ChunkedArray
+
+_GAP_WORDS = ["", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "?", ".", "\\N", "NaN", "-nan", "NaT"]
+_GAP_WORDS += ["NA", "N/A", "n.a.", "<NA>", "#N/A", "#NA", "null", "(null)", "None"]
+_GAP_WORDS += ["#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"]
+GAPS = frozenset(form for word in _GAP_WORDS for form in (word, word.lower(), word.upper()))
+
+_CURRENCIES = "$€£¥₹₩₽₺"
+_LOOKALIKES = {"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-", "\u2019": "'"}
+_LOOKALIKES |= dict.fromkeys("\xa0\u2009\u202f", " ")
+_LOOKALIKES |= {chr(ord(plain) + 0xFEE0): plain for plain in "0123456789.,+-%"}  # full width
+_LOOKALIKES |= {"\N{FULLWIDTH YEN SIGN}": "¥"}
+_TRANSLATION = str.maketrans(_LOOKALIKES)
+_OTHER_MARK = {".": ",", ",": "."}
+
+
+def _pattern(mark: str) -> str:
+    group = f"[{_OTHER_MARK[mark]} ']"
+    # Groups of three, or of two and then three as in India.
+    grouped = rf"[1-9]\d{{0,2}}(?:{group}\d{{3}})+|[1-9]\d?(?:{group}\d\d)+{group}\d{{3}}"
+    digits = rf"(?:(?:\d+|{grouped})(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?"
+    unit = f"[{_CURRENCIES}]"
+    amount = f"(?:{unit} *)?{digits}(?: *(?:%|{unit}))?"
+    signed = rf"[-+]? *{amount}|{unit} *[-+]{digits}|(?:{unit} *)?\({amount}\)|{amount}-"
+    return f"^(?:{signed}|[-+]?(?i:inf|infinity))$"
+
+
+_PATTERNS = {mark: _pattern(mark) for mark in ".,"}
+_NUMBER = re.compile("|".join(_PATTERNS.values()), re.ASCII)
+
+
+def is_number(cell: str) -> bool:
+    """Whether a cell is a number with either decimal mark."""
+    return bool(_NUMBER.match(cell.strip().translate(_TRANSLATION)))
+
+
+def is_word(cell: str) -> bool:
+    return cell.strip() not in GAPS and not is_number(cell)
+
+
+class Votes(NamedTuple):
+    """How many cells of a column are numbers only with a decimal point, or only with a comma."""
+
+    point: int
+    comma: int
+    #: Cells like ``1,234``, which are numbers either way but not the same number.
+    doubtful: list[str]
+
+    def mark(self, usual: str | None) -> str | None:
+        """The column's decimal mark; doubtful cells side with the file's ``usual`` one."""
+        point = self.point + len(self.doubtful) * (usual == ".")
+        comma = self.comma + len(self.doubtful) * (usual == ",")
+        return usual if point == comma else "." if point > comma else ","
+
+
+def vote(cells: Cells) -> Votes:
+    text = tidy(cells).drop_null()
+    marked = text.filter(pc.match_substring_regex(text, "[.,]"))
+    point, comma = (pc.match_substring_regex(marked, _PATTERNS[mark]) for mark in ".,")
+    doubtful = marked.filter(pc.and_(point, comma))
+    votes = Votes(count(point) - len(doubtful), count(comma) - len(doubtful), doubtful.to_pylist())
+    # A few numbers among words say nothing about the file.
+    return votes if 2 * count(pc.or_(point, comma)) > len(marked) else Votes(0, 0, [])
+
+
+def tidy(cells: Cells) -> Cells:
+    """Cells without surrounding spaces, with gaps as nulls and look-alike signs in ASCII."""
+    text = pc.utf8_trim_whitespace(cells)
+    text = pc.if_else(pc.is_in(text, pa.array(GAPS)), None, text)
+    if not every(pc.string_is_ascii(text)):
+        seen = text.filter(pc.match_substring_regex(text, f"[{''.join(_LOOKALIKES)}]"))
+        for odd in _LOOKALIKES.keys() & set("".join(seen.to_pylist())):
+            text = pc.replace_substring(text, odd, _LOOKALIKES[odd])
+    return text
+
+
+def to_numbers(cells: Cells, mark: str) -> tuple[Cells, Cells | None]:
+    """The cells as float64, and which of them (if any) are words. Gaps and words become null."""
+    if mark == "." and (values := try_cast(cells, pa.float64())) is not None:
+        return values, None
+    text = tidy(cells)
+    if mark == "." or not count(pc.match_substring(text, ".")):
+        values = try_cast(_with_point(text, mark), pa.float64())
+        if values is not None:
+            return values, None
+
+    valid = pc.match_substring_regex(text, _PATTERNS[mark])
+    text = pc.if_else(valid, text, None)
+    digits = pc.utf8_trim(text, _CURRENCIES + "+-()% ")
+    for group in _OTHER_MARK[mark] + " '":
+        digits = pc.replace_substring(digits, group, "")
+    values = _with_point(digits, mark).cast(pa.float64())
+    values = pc.if_else(pc.match_substring_regex(text, r"^\D*[-(]|-$"), pc.negate(values), values)
+    values = pc.if_else(pc.match_substring(text, "%"), pc.divide(values, 100.0), values)
+    return values, None if every(valid) else pc.invert(valid).fill_null(False)
+
+
+def _with_point(text: Cells, mark: str) -> Cells:
+    return text if mark == "." else pc.replace_substring(text, ",", ".")
+
+
+def try_cast(cells: Cells, to: pa.DataType) -> Cells | None:
+    try:
+        cells[:64].cast(to)  # Arrow is slow to fail on a long column
+        return cells.cast(to)
+    except pa.ArrowInvalid:
+        return None
+
+
+def are_whole(values: Cells) -> bool:
+    return every(pc.or_(pc.equal(pc.floor(values), values), pc.is_nan(values)))
+
+
+def count(mask: Cells) -> int:
+    return int(pc.sum(mask, min_count=0).as_py())
+
+
+def every(mask: Cells) -> bool:
+    return bool(pc.all(mask, min_count=0).as_py())
+
+
+def first(mask: Cells) -> int:
+    return int(pc.index(mask, True).as_py())
