@@ -284,7 +284,7 @@ def test_the_total_of_a_large_file(saved, small_pieces, n_rows):
     assert len(values(saved(long_table(n_rows) + "1" + total))["a"]) == n_rows + 1
 
 
-@settings(max_examples=40, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
     texts=st.lists(st.text('ab ,;"\n\r#é', max_size=30), min_size=1, max_size=80),
     delimiter=st.sampled_from(",;\t"),

@@ -5,7 +5,7 @@ from __future__ import annotations
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
@@ -39,10 +39,10 @@ class DelimitedFile(SheetFile):
         self._encoding = declared_encoding(location, options.encoding)
         lines = self._leading_lines()
         below = [line for line in lines[options.skip or 0 :] if line.strip()][:_LEADING_ROWS]
-        plain = [line for line in below if not line.startswith(_COMMENT_SIGNS)] or below
-        self._delimiter = _given_delimiter(options.delimiter) or _find_delimiter(plain)
-        self._spaced = any(f'{self._delimiter} "' in line for line in plain)
-        self._learn_comments(plain)
+        self._delimiter = _given_delimiter(options.delimiter) or _find_delimiter(below)
+        unspaced = csv.reader(below, delimiter=self._delimiter)
+        self._spaced = self._delimiter == " " or any(c.startswith(' "') for row in unspaced for c in row)
+        self._learn_comments(_plain_rows(below, self._delimiter))
 
         newline = re.search("\r\n?|\n", "".join(lines[:1]) + "\n")
         self.dialect = Dialect(self._delimiter, newline[0] if newline else "\n", self._encoding)
@@ -60,9 +60,8 @@ class DelimitedFile(SheetFile):
             raise ValueError(f"{self.name} is not text, nor in another format that shoal reads")
         return lines
 
-    def _learn_comments(self, plain: Sequence[str]) -> None:
+    def _learn_comments(self, rows: Sequence[list[str]]) -> None:
         """``#`` starts a comment, unless the first column holds cells like ``#1001``."""
-        rows = _rows(plain, self._delimiter)
         self._usual_length = Counter(map(len, rows)).most_common(1)[0][0] if rows else 0
         numbers = sum(is_number(row[0]) for row in rows if row)
         self._starts_with_number = 2 * numbers >= len(rows) and numbers > 0
@@ -70,7 +69,7 @@ class DelimitedFile(SheetFile):
     def _is_comment(self, line: str) -> bool:
         if not line.startswith(_COMMENT_SIGNS):
             return False
-        cells = _rows([line], self._delimiter)[0]
+        cells = _cells(line, self._delimiter)
         if len(cells) != self._usual_length:
             return True
         if self._delimiter in " \t" and line[1:2] == " ":
@@ -132,7 +131,7 @@ class DelimitedFile(SheetFile):
         )
 
     def _needs_care(self, text: str) -> bool:
-        if '"' in text and (self._spaced or self._delimiter == " "):
+        if '"' in text and self._spaced:
             return True
         return any(
             sign in text and any(map(self._is_comment, re.findall(f"(?<![^\r\n]){sign}[^\r\n]*", text)))
@@ -178,24 +177,15 @@ class DelimitedFile(SheetFile):
 
     def _split(self, piece: Piece, *, strict: bool = False) -> Iterator[Row]:
         lines = piece.lines()
-        if self._delimiter == " ":
-            lines = [line.replace("\t", " ").strip() + "\n" for line in lines]
-        spaced = self._spaced or self._delimiter == " "
-        source = iter(lines)
-        reader = csv.reader(source, delimiter=self._delimiter, skipinitialspace=spaced)
-        at = comments = 0
-        while at < len(lines):
-            if self._is_comment(lines[at]):
-                # Between spaces, any remark of the right length would pass for column names.
-                remark = next(source).lstrip("#% ")
-                cells = _rows([remark], self._delimiter) if self._delimiter != " " else []
-                yield Row(piece.line + at, cells[0] if cells else [], comment=True)
-                comments += 1
+        for start, stop, cells in _records(lines, self._delimiter, self._spaced, self._is_comment):
+            if cells is not None:
+                if strict and stop > start + 1:
+                    self._check_quotes(lines[start:stop], piece.line + start)
+                yield Row(piece.line + start, cells)
             else:
-                yield Row(piece.line + at, next(reader))
-                if strict and reader.line_num + comments > at + 1:
-                    self._check_quotes(lines[at : reader.line_num + comments], piece.line + at)
-            at = reader.line_num + comments
+                # Between spaces, any remark of the right length would pass for column names.
+                remark = "" if self._delimiter == " " else lines[start].lstrip("#% ")
+                yield Row(piece.line + start, _cells(remark, self._delimiter), comment=True)
 
     def _check_quotes(self, lines: Sequence[str], line: int) -> None:
         """A stray quote swallows the rows up to the next one, which then stands inside a cell."""
@@ -212,17 +202,38 @@ def _given_delimiter(option: str | None) -> str | None:
     return delimiter
 
 
-def _rows(lines: Sequence[str], delimiter: str) -> list[list[str]]:
-    if delimiter == " ":
-        lines = [line.replace("\t", " ").strip() for line in lines]
-    return list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
+def _records(
+    lines: Sequence[str], delimiter: str, spaced: bool, is_comment: Callable[[str], bool]
+) -> Iterator[tuple[int, int, list[str] | None]]:
+    """Each record's first line, the line after it, and its cells; or None for those of a comment."""
+    source = (line.replace("\t", " ").strip() + "\n" for line in lines) if delimiter == " " else iter(lines)
+    reader = csv.reader(source, delimiter=delimiter, skipinitialspace=spaced)
+    start = comments = 0
+    while start < len(lines):
+        if is_comment(lines[start]):
+            next(source)
+            cells, comments = None, comments + 1
+        else:
+            cells = next(reader)
+        yield start, reader.line_num + comments, cells
+        start = reader.line_num + comments
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    return next(_records([line], delimiter, True, lambda _: False))[2] or []
+
+
+def _plain_rows(lines: Sequence[str], delimiter: str) -> list[list[str]]:
+    """The rows that are surely no comments, or all rows if there are no such."""
+    records = _records(lines, delimiter, True, lambda line: line.startswith(_COMMENT_SIGNS))
+    return [cells for _, _, cells in records if cells] or [_cells(line, delimiter) for line in lines]
 
 
 def _find_delimiter(lines: Sequence[str]) -> str:
     """The delimiter that gives the most rows the same number of cells."""
 
     def score(delimiter: str) -> tuple[float, bool]:
-        rows = _rows(lines, delimiter)
+        rows = _plain_rows(lines, delimiter)
         length, n_rows = Counter(map(len, rows)).most_common(1)[0]
         if length < 2:
             return 0, False
