@@ -1,0 +1,1 @@
+"""Power iteration clustering of a graph that is given as edges."""

@@ -1,0 +1,140 @@
+"""The power iteration clustering estimator."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from shoal.checks import check_array, check_choice, check_count, check_number, seed_from
+from shoal.cluster.power.edges import open_graph
+from shoal.cluster.power.fit import Result, Settings, fit_power
+from shoal.cluster.power.inputs import as_edge_table
+from shoal.data.request import Request
+from shoal.estimator import Estimator
+from shoal.progress import Progress
+
+
+class PowerIterationClustering(Estimator):
+    """Communities in a graph whose edges lie in memory, in files or on Spark (Lin and Cohen 2010).
+
+    Edges are undirected, repeated ones add up, and self-loops are dropped. Ids are any integers or strings.
+
+    Parameters
+    ----------
+    n_clusters : int
+    n_vectors : int or "auto"
+        How many orthogonal vectors to iterate at once. "auto" is a few more than `n_clusters`. 1, with
+        `regularization=0`, is the paper's method.
+    regularization : float
+        The share of the mean degree that is added to every degree, so that dangling vertices and tiny
+        components do not take a cluster each.
+    init : "random" or "degree"
+        "degree" starts the first vector from the vertices' degrees.
+    max_iter : int
+        The most iterations. Each is one pass over the edges.
+    tol : float
+        Stop when `change_` falls below this.
+    random_state : int, NumPy generator or None
+    n_jobs : int or None
+        Threads. None uses every core, up to `OMP_NUM_THREADS`. The result does not depend on it.
+    callback : callable or None
+        Gets a `shoal.progress.Progress` after each iteration. A true result stops the fit.
+
+    Attributes
+    ----------
+    ids_ : array of shape (n_vertices,), every id once, sorted
+    labels_ : int32 array of shape (n_vertices,); -1 for a vertex with no similarity to any other
+    cluster_sizes_ : float64 array of shape (n_clusters,), each cluster's vertices
+    n_edges_ : int, the rows or stored entries that were read
+    change_ : float, about the angle that the vectors have still to turn
+    n_iter_ : int
+    converged_ : bool
+
+    Examples
+    --------
+    >>> edges = [("a", "b"), ("b", "c"), ("c", "a"), ("c", "x"), ("x", "y"), ("y", "z"), ("z", "x")]
+    >>> model = PowerIterationClustering(n_clusters=2, random_state=0).fit(edges)
+    >>> model.ids_[model.labels_ == model.labels_[0]].tolist()
+    ['a', 'b', 'c']
+    """
+
+    _stored = ("ids_", "labels_", "cluster_sizes_", "n_edges_", "change_", "n_iter_", "converged_")
+    _needs = Request(carry="all")
+    _uses_blas = True
+
+    def __init__(
+        self,
+        n_clusters: int = 2,
+        *,
+        n_vectors: int | str = "auto",
+        regularization: float = 1.0,
+        init: str = "random",
+        max_iter: int = 100,
+        tol: float = 1e-3,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        callback: Callable[[Progress], Any] | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.n_vectors = n_vectors
+        self.regularization = regularization
+        self.init = init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.callback = callback
+
+    def fit(
+        self, edges: Any, y: Any = None, sample_weight: Any = None, *, columns: Sequence[str] | None = None
+    ) -> Self:
+        """Group the vertices.
+
+        `edges` has rows of source, target and perhaps similarity, or is a square sparse matrix. `columns`
+        names them in a table where neither their names nor their order does. `sample_weight` counts each
+        edge so many times.
+        """
+        settings = self._settings()
+        table, size = as_edge_table(edges)
+        with self._fitting(table, sample_weight=sample_weight) as data:
+            self.n_edges_ = data.n_rows
+            with open_graph(data, columns, size) as graph:
+                self._keep(fit_power(graph, settings, self._watcher(self.callback, objective="change_")))
+        if n_alone := np.count_nonzero(self.labels_ < 0):
+            subject = "1 vertex has" if n_alone == 1 else f"{n_alone:,} vertices have"
+            warnings.warn(f"{subject} no edge to another vertex, and so the label -1", stacklevel=2)
+        return self
+
+    def fit_predict(
+        self, edges: Any, y: Any = None, sample_weight: Any = None, *, columns: Sequence[str] | None = None
+    ) -> np.ndarray:
+        """Fit, and give the cluster of each of `ids_`."""
+        return self.fit(edges, sample_weight=sample_weight, columns=columns).labels_
+
+    def _settings(self) -> Settings:
+        k = check_count("n_clusters", self.n_clusters)
+        check_choice("init", self.init, ("random", "degree"))
+        usual = (k + 5) // 4 * 4  # At least two spare ones, in whole steps of the kernel.
+        return Settings(
+            k,
+            usual if self.n_vectors == "auto" else check_count("n_vectors", self.n_vectors),
+            check_number("regularization", self.regularization),
+            self.init,
+            check_count("max_iter", self.max_iter),
+            check_number("tol", self.tol),
+            seed_from(self.random_state),
+        )
+
+    def _keep(self, result: Result) -> None:
+        self.ids_, self.labels_ = result.ids, result.labels
+        self.cluster_sizes_ = np.bincount(result.labels + 1, minlength=self.n_clusters + 1)[1:].astype(float)
+        self.change_, self.n_iter_, self.converged_ = result.change, result.n_iter, result.converged
+
+    def _check_stored(self) -> None:
+        check_array("cluster_sizes_", self.cluster_sizes_, (check_count("n_clusters", self.n_clusters),))
+        check_array("labels_", self.labels_, (None,), np.int32)
+        if self.ids_.shape != self.labels_.shape:
+            raise ValueError("its ids and labels differ in number")
+        if self.labels_.min() < -1 or self.labels_.max() >= self.n_clusters:
+            raise ValueError("its labels name clusters that it does not have")

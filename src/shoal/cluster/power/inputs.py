@@ -1,0 +1,81 @@
+"""The forms in which a graph may be given, and which of a table's columns are what."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import scipy.sparse
+
+_ROLES = (
+    ("src", "source", "from"),
+    ("dst", "target", "to", "dest", "destination"),
+    ("weight", "similarity", "affinity"),
+)
+
+
+def as_edge_table(graph: Any) -> tuple[Any, int | None]:
+    """Arrays, lists and matrices as a table of edges, and other input as it is; with a matrix's size."""
+    if scipy.sparse.issparse(graph):
+        return _from_matrix(graph)
+    if isinstance(graph, list | tuple):
+        # Through one NumPy type, a float weight would round the large ids beside it.
+        graph = np.array(graph, dtype=object)
+    if not isinstance(graph, np.ndarray):
+        return graph, None
+    if graph.size == 0:
+        raise ValueError("the graph has no edges")
+    if graph.dtype.names:
+        return pa.table({name: _column(graph[name]) for name in graph.dtype.names}), None
+    if graph.ndim == 2 and graph.shape[1] in (2, 3):
+        columns = [_column(column) for column in np.asarray(graph).T]
+        return pa.table(columns, names=[role[0] for role in _ROLES[: len(columns)]]), None
+    if graph.ndim == 2 and graph.shape[0] == graph.shape[1]:
+        return _from_matrix(graph.astype(np.float64))
+    raise ValueError(
+        f"the graph has the shape {graph.shape}, but edges need 2 or 3 values each (source, target and "
+        "perhaps similarity), and a matrix must be square"
+    )
+
+
+def _from_matrix(matrix: Any) -> tuple[pa.Table, int]:
+    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
+        raise ValueError(f"a similarity matrix must be square, and this one has the shape {matrix.shape}")
+    entries = scipy.sparse.coo_array(matrix)
+    if entries.nnz == 0:
+        raise ValueError("the graph has no edges")
+    return pa.table({"src": entries.row, "dst": entries.col, "weight": entries.data}), matrix.shape[0]
+
+
+def _column(values: np.ndarray) -> pa.Array:
+    for kind in (None, pa.uint64()):
+        try:
+            return pa.array(values, kind)
+        except (pa.ArrowException, OverflowError, TypeError):
+            continue
+    return pa.array([None if value is None else str(value) for value in values])
+
+
+def choose_columns(names: Sequence[str], given: Sequence[str] | None) -> tuple[str, ...]:
+    """The source, the target and perhaps the similarity: as given, by their usual names, or by their order."""
+    listing = ", ".join(map(repr, names[:20]))
+    if given is not None:
+        if isinstance(given, str) or len(given) not in (2, 3):
+            raise ValueError(f"columns={given!r} must name the source, the target and perhaps the similarity")
+        for name in given:
+            if name not in names:
+                raise ValueError(f"the edges have no column {name!r}; their columns are {listing}")
+        return tuple(given)
+    if len(names) < 2:
+        raise ValueError(f"edges need a source and a target column, but there is only {listing}")
+    named = [next((name for name in names if name.strip().lower() in role), None) for role in _ROLES]
+    known = [name for name in named if name is not None]
+    if len(known) == 3:
+        return tuple(known)
+    if len(names) > 3:
+        raise ValueError(
+            f"the edges have {len(names)} columns ({listing}); name those that hold the source, the target "
+            "and, if there is one, the similarity"
+        )
+    others = (name for name in names if name not in known)
+    return tuple(name or next(others) for name in named[: len(names)])

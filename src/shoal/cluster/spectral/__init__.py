@@ -1,0 +1,1 @@
+"""Spectral clustering: neighbour graphs, landmarks, eigenvectors and the choice among graphs."""

@@ -1,0 +1,140 @@
+"""Graphs over distinct points: who is whose neighbour, and how much each edge weighs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from shoal.cluster.spectral.neighbors import Neighbors
+from shoal.data.block import Block
+from shoal.data.rows import Rows
+
+#: A point's density is judged from this many neighbours.
+DENSITY_NEIGHBORS = 10
+
+
+def distinct(block: Block) -> tuple[Rows, np.ndarray, np.ndarray]:
+    """The distinct rows, the total weight of each, and each row's place among them."""
+    rows = block.rows
+    if rows.sparse:
+        matrix = rows.to_scipy().copy()  # type: ignore[attr-defined]
+        matrix.eliminate_zeros()
+        spans = map(slice, matrix.indptr[:-1], matrix.indptr[1:])
+        keys = np.array([matrix.indices[s].tobytes() + matrix.data[s].tobytes() for s in spans], object)
+    else:
+        values = rows.values + rows.dtype.type(0)  # This turns -0 into 0.
+        keys = values.view(f"V{values.itemsize * rows.n_features}").ravel()
+    _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
+    # The rows keep their order, which a change of unit or of type cannot disturb.
+    order = np.argsort(firsts)
+    places = np.argsort(order)[places]
+    return rows.take(firsts[order]), np.bincount(places, block.weights), places
+
+
+def without_self(found: Neighbors) -> Neighbors:
+    """The neighbours of points among themselves. A point's twin in all but rounding may come before it."""
+    n, m = found.indices.shape
+    others = found.indices != np.arange(n)[:, None]
+    others[others.all(axis=1), -1] = False
+    return Neighbors(found.indices[others].reshape(n, m - 1), found.squared[others].reshape(n, m - 1))
+
+
+@dataclass(frozen=True)
+class LocalScales:
+    """exp(-d² / σᵢσⱼ) between neighbours (Zelnik-Manor and Perona 2004). The defaults give just that."""
+
+    n_neighbors: int
+    scale_neighbor: int
+    #: Take for σ the mean distance to the neighbours around the scale neighbour, which varies less by chance.
+    smooth: bool = False
+    #: The share of its weight that an edge keeps if only one of its ends has the other as a neighbour.
+    one_sided: float = 1.0
+    #: Local scales make noise look as solid as a cluster. So a point whose neighbours lie r times as far
+    #: away as is usual has its edges divided by r to this power.
+    thinning: float = 0.0
+
+    @property
+    def reach(self) -> int:
+        return max(self.n_neighbors, 2 * self.scale_neighbor - 1, DENSITY_NEIGHBORS)
+
+    def affinities(self, found: Neighbors) -> csr_array:
+        distances = np.sqrt(found.squared[:, : self.reach])
+        if self.smooth:
+            scales = distances[:, : 2 * self.scale_neighbor - 1].mean(axis=1)
+        else:
+            scales = distances[:, : self.scale_neighbor][:, -1]
+        indices, distances_kept = found.indices[:, : self.n_neighbors], distances[:, : self.n_neighbors]
+        weights = _gaussian(_ratio(distances_kept, scales[:, None]) * _ratio(distances_kept, scales[indices]))
+        spacing = distances[:, :DENSITY_NEIGHBORS].mean(axis=1)
+        solidity = np.maximum(_ratio(spacing, np.median(spacing)), 1) ** -self.thinning
+        return _symmetric(indices, weights * solidity[:, None] * solidity[indices], self.one_sided)
+
+
+@dataclass(frozen=True)
+class FixedWidth:
+    """exp(-γd²). Without a γ, the width is the usual distance to a near neighbour."""
+
+    n_neighbors: int
+    gamma: float | None
+
+    @property
+    def reach(self) -> int:
+        return self.n_neighbors
+
+    def affinities(self, found: Neighbors) -> csr_array:
+        squared = found.squared[:, : self.n_neighbors]
+        usual = np.median(squared[:, :DENSITY_NEIGHBORS][:, -1])
+        exponents = _ratio(squared, usual) if self.gamma is None else self.gamma * squared
+        return _symmetric(found.indices[:, : self.n_neighbors], _gaussian(exponents), one_sided=1.0)
+
+
+@dataclass(frozen=True)
+class Connectivity:
+    """1 between mutual neighbours, and 1/2 where only one has the other. A point counts among its own."""
+
+    n_neighbors: int
+
+    @property
+    def reach(self) -> int:
+        return max(self.n_neighbors - 1, 1)
+
+    def affinities(self, found: Neighbors) -> csr_array:
+        indices = found.indices[:, : self.reach]
+        return _symmetric(indices, np.ones(indices.shape), one_sided=0.5)
+
+
+Neighborhood = LocalScales | FixedWidth | Connectivity
+
+
+def _ratio(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """a / b, capped where b is as good as zero."""
+    return a / np.maximum(b, a * 1e-20 + 1e-300)
+
+
+def _gaussian(exponents: np.ndarray) -> np.ndarray:
+    return np.exp(-np.minimum(exponents, 200))
+
+
+def by_row(indices: np.ndarray, weights: np.ndarray, n_columns: int) -> csr_array:
+    """The matrix whose row i has `weights[i]` in the columns `indices[i]`."""
+    n, m = indices.shape
+    offsets = np.arange(n + 1, dtype=np.int32 if n * m < 2**31 else np.int64) * m
+    return csr_array((weights.ravel(), indices.ravel(), offsets), shape=(n, n_columns))
+
+
+def _symmetric(indices: np.ndarray, weights: np.ndarray, one_sided: float) -> csr_array:
+    directed = by_row(indices, weights, len(indices))
+    reverse = directed.T.tocsr()
+    return one_sided * (directed + reverse) + (1 - 2 * one_sided) * directed.minimum(reverse)
+
+
+def scaled(matrix: csr_array, factors: np.ndarray) -> csr_array:
+    """Each entry times the factors of its row and of its column."""
+    values = matrix.data * np.repeat(factors, np.diff(matrix.indptr)) * factors[matrix.indices]
+    return csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape)
+
+
+def normalized(matrix: csr_array) -> csr_array:
+    """D^(-1/2) A D^(-1/2)."""
+    degrees = matrix.sum(axis=1)
+    return scaled(matrix, np.divide(1, np.sqrt(degrees), out=np.zeros(len(degrees)), where=degrees > 0))
