@@ -16,7 +16,7 @@ MOST_COUNTED = 100_000
 
 
 def find_categories(data: Dataset, columns: Sequence[str | int], limit: int) -> list[np.ndarray | None]:
-    """One pass for each column's `limit` commonest categories, sorted; None where there are too many to count."""
+    """In one pass, each column's `limit` commonest categories, sorted; None where there are too many."""
     return [tally.commonest(limit) for tally in data.run(CountCategories(tuple(columns))).tallies]
 
 
@@ -80,7 +80,7 @@ class Tallies:
 
 @dataclass(frozen=True)
 class CountCategories:
-    """The pass that tallies columns. A name is a column of `Block.cells`, and a number a feature of the rows."""
+    """The pass that tallies columns. A name is one of `Block.cells`, and a number a feature of the rows."""
 
     columns: tuple[str | int, ...]
 
