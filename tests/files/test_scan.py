@@ -16,6 +16,7 @@ from sklearn.datasets import dump_svmlight_file
 import shoal
 from shoal.data.block import Listed, Sums
 from shoal.data.request import Request
+from shoal.data.sampling import gather
 
 
 def frame(X):
@@ -120,6 +121,15 @@ def test_what_was_left_out_is_a_warning(tmp_path):
         assert kmeans(1).fit(shoal.scan(tmp_path / "a.csv")).cluster_centers_[0, 0] == pytest.approx(7 / 3)
 
 
+def test_ids_that_turn_into_text_far_down(tmp_path, monkeypatch):
+    monkeypatch.setattr("shoal.io.text.BATCH_BYTES", 500)
+    ids = [*map(str, range(400)), "007", "ann"]
+    (tmp_path / "edges.txt").write_text("".join(f"{name} {2**53 + 1}\n" for name in ids))
+    with shoal.scan(tmp_path / "edges.txt").open(Request(carry="all")) as data:
+        cells = gather(data).cells
+    assert cells["x0"].to_pylist() == ids and set(cells["x1"].to_pylist()) == {2**53 + 1}
+
+
 def first_values(block):
     return Listed([(block.start, block.rows.to_dense()[0, 0])])
 
@@ -131,7 +141,9 @@ def test_only_cheap_formats_that_do_not_fit_are_read_again(tmp_path, monkeypatch
     rows = shoal.scan(save(U, tmp_path, name), memory=memory)
     with rows.open(Request()) as data:
         calls, batches = [], rows.table.batches
-        monkeypatch.setattr(rows.table, "batches", lambda *args: calls.append(args) or batches(*args))
+        monkeypatch.setattr(
+            rows.table, "batches", lambda *args, **how: calls.append(args) or batches(*args, **how)
+        )
         for _ in range(2):
             assert all(U[start, 0] == value for start, value in data.run(first_values).items)
         streamed = data.stream(lambda block: {"position": block.positions})
@@ -210,7 +222,7 @@ def test_a_bad_vector_is_named_by_file_and_row(tmp_path, vector, message):
         ("a,b\n1,2\n\n3,\n", {}, "line 4, column 'b', is empty"),
         ("a,b\n1,2\n3,x\n5,6\n7,y\n9,1\n", {}, "line 3, column 'b': 'x' is not a number"),
         ("a,b\nx,y\n", {}, "no column of numbers"),
-        ("a,b\n1,y\n", {"columns": ["b"]}, "'b' holds string"),
+        ("a,b\n1,y\n", {"columns": ["b"]}, "line 2, column 'b': 'y' is not a number"),
         ("a,b\n1,2\n", {"columns": ["c"]}, "no column 'c'"),
         ("a,b\n1,2\n", {"memory": 512}, "give a unit"),
         ("a,b\n1,2\n", {"temp_dir": "nowhere"}, "nowhere does not exist"),

@@ -83,6 +83,7 @@ SAVED_AS = {
     "total": CLEAN + "Total,,1287937.5,143\n",
     "total with an average": CLEAN + ",合计,1287937.50,35.75\n",
     "total without a label": CLEAN + ",,1287938,143\n",
+    "total and mean": CLEAN + "Total,,1287937.5,143\nMean,,257587.5,35.75\n",
     "footnotes": CLEAN + "\nSource: the shop\nPrinted in May\n",
     "total and footnote": CLEAN + "Total,,1287937.5,143\nSource,,,\n",
 }
@@ -137,6 +138,8 @@ def test_a_last_customer_is_no_total_or_footnote(saved, last):
         ("0,1,2\n0.5,1.5,2.5\n3.5,4.5,5.5\n", ["0", "1", "2"], 2),
         ("country,2019,2020\nPeru,5,6\nChad,7,9\n", ["country", "2019", "2020"], 2),
         ("id,2019,2020\n1,5,6\n2,7,9\n", ["id", "2019", "2020"], 2),
+        ("id,450,455.5\n1,5,6\n2,7,9\n", ["id", "450", "455.5"], 2),
+        ("1,2\n0.5,7\n3,1.5\n", ["x0", "x1"], 3),
         (",a\n0,5\n1,7\n", ["column 1", "a"], 2),
         ('"a" "b"\n"r1" 5 6\n"r2" 7 9\n', ["column 1", "a", "b"], 2),
         ("a,a,b\n1,2,3\n", ["a", "a_2", "b"], 1),

@@ -11,8 +11,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shoal.io.numbers import Cells, are_whole, count, every, first, tidy, to_numbers, try_cast, vote
-from shoal.io.table_file import Column, TableFile, quoted
+from shoal.io.numbers import (
+    Cells,
+    are_whole,
+    count,
+    every,
+    first,
+    plain_integers,
+    tidy,
+    to_numbers,
+    try_cast,
+    vote,
+)
+from shoal.io.table_file import Column, NotIntegersError, TableFile, quoted
 
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DAY = (
@@ -21,6 +32,8 @@ _DAY = (
 )
 _DATE = rf"(?i)^(({_DAY})([T ]+\d\d?:\d\d.*)?|\d\d?:\d\d(:\d\d)?( ?[ap]m)?)$"
 _VECTOR = r"^\[\s*[-+.\d]"
+#: A float would lose the zeros of 007, the sign of +44 and the last digits of a long id.
+NO_QUANTITY = r"^\s*(-?0\d+|\+\d+|-?\d{16,})\s*$"
 _VOTERS = 2_000  # cells of a column that are asked for its decimal mark
 _FURTHEST_GRID = 32
 _NARROWEST_FIRST = [pa.int64(), pa.float64(), pa.string()]
@@ -53,6 +66,7 @@ class CellFile(TableFile):
     _positions: dict[str, int]
     _usual_mark: str | None = "."
     _marks: dict[int, str]
+    _sample: Grid
 
     @abstractmethod
     def _grids(self) -> Iterator[Grid]:
@@ -77,9 +91,9 @@ class CellFile(TableFile):
         for grid in self._grids():
             yield pa.table({name: self._values(name, grid, to, lenient) for name, to in types.items()})
 
-    def exact_types(self, names: Sequence[str]) -> list[pa.DataType]:
+    def exact_types(self, names: Sequence[str], *, leading: bool = False) -> list[pa.DataType]:
         types = dict.fromkeys(names, pa.int64())
-        for grid in self._grids():
+        for grid in [self._sample] if leading else self._grids():
             open_names = [name for name in names if types[name] != pa.string()]
             if not open_names:
                 break
@@ -160,8 +174,9 @@ class CellFile(TableFile):
         if to == pa.float64():
             return self._numbers(name, grid, lenient)
         if to == pa.int64():
-            plain = try_cast(cells, to)
-            return tidy(cells).cast(to) if plain is None else plain
+            if (integers := plain_integers(cells)) is None:
+                raise NotIntegersError(f"{self.name}: column {name!r} holds more than integers")
+            return integers
         if to is not None and pa.types.is_list(to):
             return self._vectors(name, grid)
         text = pc.utf8_trim_whitespace(cells)
@@ -199,13 +214,9 @@ class CellFile(TableFile):
 
     def _exact_type(self, name: str, grid: Grid) -> pa.DataType:
         text = grid.columns[self._positions[name]]
-        if (integers := try_cast(text, pa.int64())) is None:
-            text = tidy(text)
-            integers = try_cast(text, pa.int64())
-        if integers is not None and every(pc.equal(integers.cast(pa.string()), text)):
+        if plain_integers(text) is not None:
             return pa.int64()
-        # A float would lose the zeros of 007, or the last digits of a long id.
-        if count(pc.match_substring_regex(text, r"^(-?0\d+|\+\d+|-?\d{16,})$")):
+        if count(pc.match_substring_regex(text, NO_QUANTITY)):
             return pa.string()
         words = to_numbers(text, self._marks.get(self._positions[name], "."))[1]
         return pa.float64() if words is None else pa.string()

@@ -11,6 +11,7 @@ from itertools import islice
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from shoal.io.cells import Grid
@@ -96,7 +97,11 @@ class DelimitedFile(SheetFile):
 
     def _all_rows(self) -> Iterator[Grid]:
         for piece in self._whole_records() if self._width else ():
-            grid = None if self._needs_care(piece.text) else self._split_quickly(piece)
+            grid = None
+            if not self._needs_care(piece.text):
+                grid = self._split_quickly(piece)
+                if self._delimiter == " " and (grid is None or "\t" in piece.text or _has_empty_cell(grid)):
+                    grid = self._split_quickly(Piece(_single_spaced(piece.text), piece.line))
             yield self._split_carefully(piece) if grid is None else grid
 
     def _whole_records(self) -> Iterator[Piece]:
@@ -140,7 +145,7 @@ class DelimitedFile(SheetFile):
 
     def _split_quickly(self, piece: Piece) -> Grid | None:
         """Arrow's reader, which needs every row to have the same number of cells."""
-        text = _single_spaced(piece.text) if self._delimiter == " " else piece.text
+        text = piece.text
         names = [str(position) for position in range(self._width)]
         data = pa.py_buffer(text.encode())
         try:
@@ -245,6 +250,10 @@ def _find_delimiter(lines: Sequence[str]) -> str:
     scores = {delimiter: score(delimiter) for delimiter in present}
     best = max(scores, key=scores.__getitem__, default=",")
     return best if present and scores[best][0] else ","
+
+
+def _has_empty_cell(grid: Grid) -> bool:
+    return any(pc.min(pc.binary_length(cells)).as_py() == 0 for cells in grid.columns)
 
 
 def _single_spaced(text: str) -> str:

@@ -9,9 +9,8 @@ from typing import NamedTuple
 
 from shoal.io.numbers import is_number, is_word
 
-#: A cell of a blank or separator row.
-FILLER = r"^[-\s=_*+~`|:\x1a\xa0]*$"
-_FILLER = re.compile(FILLER)
+#: All that a blank or separator row is made of.
+FILLER = "-=_*+~`|: \t\r\n\x1a\xa0\u3000"
 _EDGE_END = re.compile(r"(source|target|src|dst|from|to|node|vertex|id)[ _]?(id|[12ab])?$", re.I)
 
 
@@ -27,7 +26,7 @@ class Row(NamedTuple):
         return [position for position, cell in enumerate(self.cells) if cell.strip()]
 
     def is_filler(self) -> bool:
-        return all(_FILLER.match(cell) for cell in self.cells)
+        return not "".join(self.cells).strip(FILLER)
 
 
 class Heading(NamedTuple):
@@ -63,12 +62,13 @@ def find_heading(leading: Sequence[Row], has_header: bool | None, *, at_top: boo
         units = [row for row in rows[:start] if row.line > header.line and _is_units(row, numeric)]
         units = units if units and units[0].line == header.line + 1 else []
         titles = [row for row in above if row.line < header.line]
-        return Heading(header, titles + units[:1], (units[0] if units else header).line)
+        guessed = has_header is None and any(is_number(header.cell(position)) for position in numeric)
+        return Heading(header, titles + units[:1], (units[0] if units else header).line, guessed)
 
     start = rows.index(candidates[0]) if candidates else start
     top = rows[start]
     if has_header or (has_header is None and _names_are_numbers(rows[start:], numeric)):
-        return Heading(top, rows[:start], top.line)
+        return Heading(top, rows[:start], top.line, guessed=has_header is None)
     comments = [row for row in leading if row.comment and row.line < top.line]
     if has_header is None and comments and _is_commented_header(comments[-1], top):
         return Heading(comments[-1], rows[:start], top.line - 1)
@@ -129,14 +129,23 @@ def _names_are_numbers(rows: Sequence[Row], numeric: Sequence[int]) -> bool:
         regular = len(values) == len(cells) and len(steps) == 1 and steps <= {1, -1, 5, 10}
         return values if regular else []
 
+    def rises(row: Row) -> bool:
+        cells = [row.cell(position) for position in numeric]
+        plain = [float(cell) for cell in cells if re.fullmatch(r"[0-9]+\.?[0-9]*", cell)]
+        return len(plain) >= 12 and all(before < after for before, after in pairwise(plain))
+
+    if numeric[0] == 0 and rows[0].cell(0).isidentifier() and is_word(rows[0].cell(0)):
+        return True
+    if rises(rows[0]) and not any(map(rises, rows[1:20])):  # wavelengths, say
+        return True
     values = run(rows[0])
     if not values:
         return False
     below = [row.cell(position) for row in rows[1:20] for position in numeric[-len(values) :]]
     if all(1900 <= value <= 2100 for value in values):
         return not any(re.fullmatch(r"(19|20)\d\d", cell) for cell in below)
-    fractions = all(any(re.search(r"[.,]\d", row.cell(p)) for row in rows) for p in numeric[-2:])
-    return values[:2] in ([0, 1], [1, 2]) and not run(rows[1]) and (fractions or len(values) >= 8)
+    fractions = all(re.search(r"[.,]\d", rows[1].cell(position)) for position in numeric[-2:])
+    return values[:2] in ([0, 1], [1, 2]) and not run(rows[1]) and fractions
 
 
 def _is_commented_header(comment: Row, data: Row) -> bool:
@@ -150,4 +159,4 @@ def _looks_like_the_rest(rows: Sequence[Row]) -> bool:
     if all(_EDGE_END.match(cell) and cell not in rest for cell in top):
         return False
     shapes = {re.sub(r"\d+", "0", cell) for cell in rest}
-    return any(re.sub(r"\d+", "0", cell) in shapes for cell in top)
+    return 2 * sum(re.sub(r"\d+", "0", cell) in shapes for cell in top) >= len(top)

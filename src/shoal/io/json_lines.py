@@ -41,11 +41,9 @@ class JsonLinesFile(CellFile):
             yield pa.table({"json": pa.array([text for _, text in lines], pa.string())})
 
     def _grids(self) -> Iterator[Grid]:
-        if self.complete:
-            self.location.check_unchanged()
-            yield self._sample
-            return
-        for lines in self._lines():
+        self.location.check_unchanged()
+        yield self._sample
+        for lines in () if self.complete else islice(self._lines(), 1, None):
             records = self._records(lines)
             for key in sorted(set(chain.from_iterable(records)).difference(self._keys)):
                 self.note(f"the key {key!r} is not a column, since none of the first lines has it")

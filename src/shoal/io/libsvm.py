@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ import pyarrow.compute as pc
 
 from shoal.io.numbers import are_whole, every, first, try_cast
 from shoal.io.sources import Location
-from shoal.io.table_file import Column, ReadOptions, TableFile, quoted
+from shoal.io.table_file import Column, NotIntegersError, ReadOptions, TableFile, quoted
 from shoal.io.text import Piece, declared_encoding, read_pieces
 
 _NUMBER = r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf|infinity)"
@@ -73,8 +74,8 @@ class LibsvmFile(TableFile):
                 }
             )
 
-    def exact_types(self, names: Sequence[str]) -> list[pa.DataType]:
-        labels = (self._labels(rows, pa.float64()) for rows in self._rows())
+    def exact_types(self, names: Sequence[str], *, leading: bool = False) -> list[pa.DataType]:
+        labels = (self._labels(rows, pa.float64()) for rows in islice(self._rows(), 1 if leading else None))
         return [pa.int64() if all(map(are_whole, labels)) else pa.float64()] * len(names)
 
     def verbatim(self) -> Iterator[pa.Table]:
@@ -127,7 +128,9 @@ class LibsvmFile(TableFile):
                 f"{self.name}, line {rows.lines[row]}: the label "
                 f"{quoted(rows.labels[row].as_py())} is not a number, as those above are"
             )
-        return labels.cast(to)
+        if (narrowed := try_cast(labels, to)) is None:
+            raise NotIntegersError(f"{self.name}: the labels are not all integers")
+        return narrowed
 
     def _vectors(self, rows: _Rows) -> pa.Array:
         base, width = self.options.index_base or 0, self.columns[1].width

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
+from functools import cache
 from typing import NamedTuple, TypeAlias
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -64,6 +66,8 @@ class Votes(NamedTuple):
 
 
 def vote(cells: Cells) -> Votes:
+    if not holds(cells, ".,"):
+        return Votes(0, 0, [])
     text = tidy(cells).drop_null()
     marked = text.filter(pc.match_substring_regex(text, "[.,]"))
     point, comma = (pc.match_substring_regex(marked, _PATTERNS[mark]) for mark in ".,")
@@ -73,10 +77,15 @@ def vote(cells: Cells) -> Votes:
     return votes if 2 * count(pc.or_(point, comma)) > len(marked) else Votes(0, 0, [])
 
 
+@cache
+def _gaps() -> pa.Array:
+    return pa.array(GAPS)
+
+
 def tidy(cells: Cells) -> Cells:
     """Cells without surrounding spaces, with gaps as nulls and look-alike signs in ASCII."""
     text = pc.utf8_trim_whitespace(cells)
-    text = pc.if_else(pc.is_in(text, pa.array(GAPS)), None, text)
+    text = pc.if_else(pc.is_in(text, _gaps()), None, text)
     if not every(pc.string_is_ascii(text)):
         seen = text.filter(pc.match_substring_regex(text, f"[{''.join(_LOOKALIKES)}]"))
         for odd in _LOOKALIKES.keys() & set("".join(seen.to_pylist())):
@@ -86,13 +95,10 @@ def tidy(cells: Cells) -> Cells:
 
 def to_numbers(cells: Cells, mark: str) -> tuple[Cells, Cells | None]:
     """The cells as float64, and which of them (if any) are words. Gaps and words become null."""
-    if mark == "." and (values := try_cast(cells, pa.float64())) is not None:
+    if (values := _plain_numbers(cells, mark)) is not None:
         return values, None
-    text = tidy(cells)
-    if mark == "." or not count(pc.match_substring(text, ".")):
-        values = try_cast(_with_point(text, mark), pa.float64())
-        if values is not None:
-            return values, None
+    if (values := _plain_numbers(text := tidy(cells), mark)) is not None:
+        return values, None
 
     valid = pc.match_substring_regex(text, _PATTERNS[mark])
     text = pc.if_else(valid, text, None)
@@ -103,6 +109,42 @@ def to_numbers(cells: Cells, mark: str) -> tuple[Cells, Cells | None]:
     values = pc.if_else(pc.match_substring_regex(text, r"^\D*[-(]|-$"), pc.negate(values), values)
     values = pc.if_else(pc.match_substring(text, "%"), pc.divide(values, 100.0), values)
     return values, None if every(valid) else pc.invert(valid).fill_null(False)
+
+
+def _plain_numbers(cells: Cells, mark: str) -> Cells | None:
+    """The quick way, for digits with a sign and a decimal mark, and cells with nothing at all."""
+    if mark == "," and holds(cells, "."):
+        return None
+    if pc.min(lengths := pc.binary_length(cells)).as_py() == 0:
+        cells = pc.if_else(lengths.cast(pa.bool_()), cells, None)
+    return try_cast(_with_point(cells, mark), pa.float64())
+
+
+def plain_integers(cells: Cells) -> Cells | None:
+    """The cells as int64, if each is just what printing that integer gives; so not 007."""
+    if (integers := try_cast(cells, pa.int64())) is None:
+        cells = tidy(cells)
+        if (integers := try_cast(cells, pa.int64())) is None:
+            return None
+    padded = count(pc.starts_with(cells, "0")) > count(pc.equal(cells, "0"))
+    return None if padded or (holds(cells, "-") and count(pc.starts_with(cells, "-0"))) else integers
+
+
+def raw_bytes(text: pa.Array) -> memoryview:
+    """All the characters of an array of strings, without a copy."""
+    _, offsets, data = text.buffers()
+    ends = np.frombuffer(offsets, np.int32)
+    return memoryview(data or b"")[ends[text.offset] : ends[text.offset + len(text)]]
+
+
+def holds(cells: Cells, characters: str) -> bool:
+    """Whether any cell may hold one of these ASCII characters; far quicker than asking each cell."""
+    data = b"".join(raw_bytes(chunk) for chunk in chunks(cells) if len(chunk))
+    return any(character in data for character in characters.encode())
+
+
+def chunks(cells: Cells) -> list[pa.Array]:
+    return cells.chunks if isinstance(cells, pa.ChunkedArray) else [cells]
 
 
 def _with_point(text: Cells, mark: str) -> Cells:

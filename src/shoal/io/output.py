@@ -6,6 +6,7 @@ import bz2
 import datetime
 import gzip
 import lzma
+import math
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -19,6 +20,7 @@ import pyarrow as pa
 
 from shoal.io import sinks
 from shoal.io.atomic import replacing
+from shoal.io.cells import NO_QUANTITY
 from shoal.io.formats import FORMATS, TEXT
 from shoal.io.sources import COMPRESSED_SUFFIXES, PathLike, format_suffix
 from shoal.io.table_file import Column, Dialect, TableFile, folded, free_name
@@ -85,7 +87,7 @@ def write_rows(
 def write_table(rows: pa.Table, path: PathLike) -> None:
     """Write a table that is in memory, in the format of the path's suffix."""
     target = _Target(os.fspath(path), _format(os.fspath(path), None), None)
-    _check_place(target.path)
+    check_place(target.path)
     batches = [rows[start : start + (1 << 16)] for start in range(0, max(len(rows), 1), 1 << 16)]
     with replacing(path) as draft, _opened(draft, target) as stream:
         if target.format == "text":
@@ -199,11 +201,8 @@ def _sheet_values(column: Column, cells: pa.ChunkedArray, values: pa.ChunkedArra
     return [_as_number(cell, value) for cell, value in zip(typed, values.to_pylist(), strict=True)]
 
 
-_NO_QUANTITY = re.compile(r"\s*(0\d+|\+\d+|-?\d{16,}|nan)\s*$", re.I)
-
-
 def _as_number(cell: str | None, value: float | None) -> Any:
-    if cell is None or value is None or _NO_QUANTITY.match(cell):
+    if cell is None or value is None or math.isnan(value) or re.match(NO_QUANTITY, cell):
         return cell
     return bool(value) if cell.strip().lower() in ("true", "false") else value
 
@@ -223,24 +222,26 @@ def _kept(table: Table, keep: Sequence[str] | None) -> list[Column]:
 
 
 def _targets(table: Table, path: str) -> list[_Target]:
-    if path.endswith(("/", os.sep)) or os.path.isdir(path):
-        if os.path.isfile(path.rstrip("/")):
-            raise NotADirectoryError(f"cannot write parts in {path}: it is a file")
-        _check_place(os.path.join(path, "part") if os.path.isdir(path) else path.rstrip("/"))
-        paths = [os.path.join(path, name) for name in _part_names(table)]
-        kind = table.format.name if table.format.name in (*_TEXT_FORMATS, "Excel") else "Parquet"
-        targets = [_Target(name, kind, part) for part, name in enumerate(paths)]
-    else:
-        _check_place(path)
-        targets = [_Target(path, _format(path, table), None)]
+    if not (path.endswith(("/", os.sep)) or os.path.isdir(path)):
+        check_place(path, table)
+        return [_Target(path, _format(path, table), None)]
+    if os.path.isfile(path.rstrip("/")):
+        raise NotADirectoryError(f"cannot write parts in {path}: it is a file")
+    check_place(os.path.join(path, ".part") if os.path.isdir(path) else path.rstrip("/"))
+    paths = [os.path.join(path, name) for name in _part_names(table)]
+    _refuse_inputs(paths, table)
+    kind = table.format.name if table.format.name in (*_TEXT_FORMATS, "Excel") else "Parquet"
+    return [_Target(name, kind, part) for part, name in enumerate(paths)]
+
+
+def _refuse_inputs(paths: Iterable[PathLike], table: Table) -> None:
     inputs = {_identity(file.path) for file in table.files} - {None}
-    for target in targets:
-        if _identity(target.path) in inputs:
-            raise ValueError(f"{target.path} is an input file; write the output somewhere else")
-    return targets
+    for path in paths:
+        if _identity(path) in inputs:
+            raise ValueError(f"{path} is an input file; write the output somewhere else")
 
 
-def _identity(path: str) -> tuple[int, int] | None:
+def _identity(path: PathLike) -> tuple[int, int] | None:
     """Equal for all the names of one file, links included."""
     with suppress(OSError):
         info = os.stat(path)
@@ -248,8 +249,13 @@ def _identity(path: str) -> tuple[int, int] | None:
     return None
 
 
-def _check_place(path: str) -> None:
-    if re.match(r"\w\w+://", path):
+def check_place(path: PathLike, table: Table | None = None) -> None:
+    """Raise unless a file can be written there without harm to the table's own files."""
+    if table is not None:
+        _refuse_inputs([path], table)
+    if os.path.isdir(path):
+        raise IsADirectoryError(f"cannot write {path}: it is a folder")
+    if re.match(r"\w\w+://", os.fspath(path)):
         raise ValueError(f"cannot write {path}: output goes to this machine's disks")
     folder = Path(path).parent
     if not folder.is_dir():
@@ -282,7 +288,8 @@ def _part_names(table: Table) -> list[str]:
 def _format(path: str, table: Table | None) -> str:
     suffix, last = format_suffix(path), Path(path).suffix.lower()
     name = next((known.name for known in FORMATS if suffix in known.suffixes), TEXT.name)
-    if table and table.format.name in _TEXT_FORMATS and suffix == table.files[0].suffix != "":
+    is_vague = name == TEXT.name and suffix not in (*TEXT.suffixes, "")
+    if table and is_vague and table.format.name in _TEXT_FORMATS and suffix == table.files[0].suffix:
         name = table.format.name
     is_libsvm = table is not None and table.format.name == "LIBSVM"
     bad_wrapping = last in COMPRESSED_SUFFIXES and (last not in _COMPRESSORS or name not in _TEXT_FORMATS)

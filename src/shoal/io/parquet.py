@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from shoal.io.arrow_columns import describe
+from shoal.io.arrow_columns import describe, plain
 from shoal.io.sources import Location
 from shoal.io.table_file import BATCH_BYTES, ReadOptions, TableFile
 
@@ -26,7 +26,7 @@ class ParquetFile(TableFile):
                 raise ValueError(f"{self.name} has two columns called {repeated[0]!r}")
             head = next(file.iter_batches(64, use_threads=False), self.schema.empty_table())
         self.columns = [describe(name, head[name]) for name in names]
-        self._row_bytes = {name: head[name].nbytes / max(len(head), 1) for name in names}
+        self._row_bytes = {name: plain(head[name]).nbytes / max(len(head), 1) for name in names}
 
     def cells(self, names: Sequence[str]) -> Iterator[pa.Table]:
         rows = max(int(BATCH_BYTES / max(sum(self._row_bytes[name] for name in names), 8)), 16)

@@ -15,13 +15,14 @@ import pyarrow.compute as pc
 
 from shoal.io.cells import CellFile, Grid
 from shoal.io.header import FILLER, Row, find_heading
-from shoal.io.numbers import Cells, is_number, is_word, to_numbers
+from shoal.io.numbers import Cells, chunks, is_number, is_word, to_numbers
 from shoal.io.table_file import bare_names, free_name, quoted
 
 _TOTAL = re.compile(
     r"\W*((grand|sub) ?)?(totals?|totale|totaal|sum|summe|somme|suma|gesamt\w*|итого|[合总總][计計])\b",
     re.I,
 )
+_STATISTIC = re.compile(r"(average|avg|mean|median|min(imum)?|max(imum)?|count|std ?(dev)?|平均值?):?", re.I)
 _LONGEST_FOOTER = 20
 
 
@@ -52,7 +53,7 @@ class SheetFile(CellFile):
         if self.named:
             self.headings = {n: header[p] for n, p in zip(names, shown, strict=True) if p < len(header)}
         self._describe(dict(zip(names, shown, strict=True)), self._sample)
-        self._ragged = self.named and np.count_nonzero(self._sample.lengths < self._width) > 1
+        self._ragged = self.named and np.count_nonzero(self._sample.lengths <= max(shown, default=0)) > 1
 
     def _is_margin(self) -> bool:
         return self.named and self.complete
@@ -105,11 +106,11 @@ class SheetFile(CellFile):
         return ["", *header]
 
     def _grids(self) -> Iterator[Grid]:
+        self.location.check_unchanged()
+        yield self._checked(self._sample)
         if self.complete:
-            self.location.check_unchanged()
-            yield self._checked(self._sample)
             return
-        grids = self._body()
+        grids = islice(self._body(), 1, None)
         held = next(grids)
         for grid in grids:
             yield self._checked(held)
@@ -140,7 +141,7 @@ class SheetFile(CellFile):
         filler = repeated = np.ones(len(grid), bool)
         for position, cells in enumerate(grid.columns):
             if filler.any():
-                filler = filler & _mask(pc.match_substring_regex(cells, FILLER))
+                filler = filler & _mask(pc.equal(pc.utf8_ltrim(cells, FILLER), ""))
             if repeated.any() and position < len(header):
                 name = header[position]
                 repeated = repeated & _mask(pc.is_in(cells, pa.array([name, "\ufeff" + name])))
@@ -195,7 +196,8 @@ class SheetFile(CellFile):
     def _may_be_footnote(self, grid: Grid, row: int) -> bool:
         filled = [cell for cell in grid.row(row) if cell.strip()]
         few = len(filled) <= (2 if self._width > 3 else 1) and self._width > 1
-        return few and all(map(is_word, filled))
+        is_statistic = self.named and bool(filled and _STATISTIC.fullmatch(filled[0].strip()))
+        return is_statistic or (few and all(map(is_word, filled)))
 
     def _is_set_apart(self, grid: Grid, row: int) -> bool:
         """Tells a footnote from a customer of whom only the name is known."""
@@ -223,6 +225,10 @@ class SheetFile(CellFile):
         adds_up = {p for p in positions if _rounds_to(sums[p], values[p][row], cells[p], row)}
         telling = [p for p in adds_up if sums[p] and np.count_nonzero(values[p][:row]) > 2 - labelled]
         if labelled:  # beside its sums, such a row often has averages
+            if not telling and any(_TOTAL.fullmatch(cell.strip(" :")) for cell in cells[:3]):
+                self.note(
+                    f"{self.line_word} {grid.lines[row]} is called a total, but is none; it counts as data"
+                )
             return bool(telling)
         has_blank = not all(cell.strip() for cell in cells)
         by_chance = len(telling) == 1 and row < 10 and not has_blank
@@ -257,9 +263,6 @@ def _tidy_names(typed: Sequence[str], positions: Sequence[int]) -> list[str]:
 
 
 def _joined(head: Grid, tail: Grid) -> Grid:
-    def chunks(cells: Cells) -> list[pa.Array]:
-        return cells.chunks if isinstance(cells, pa.ChunkedArray) else [cells]
-
     pairs = zip(head.columns, tail.columns, strict=True)
     return Grid(
         [pa.chunked_array(chunks(a) + chunks(b), pa.string()) for a, b in pairs],

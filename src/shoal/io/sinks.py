@@ -16,7 +16,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shoal.io.numbers import count
+from shoal.io.numbers import count, holds, raw_bytes
 from shoal.io.table_file import Dialect
 
 # What a spreadsheet would run. Negative numbers, telephone numbers and @names only look like it.
@@ -39,7 +39,7 @@ def write_text(
             cells.append(_quote(text, dialect, always, alone=len(columns) == 1))
             formulas += escaped
         cells[-1] = pc.binary_join_element_wise(cells[-1], dialect.newline, "")
-        data = _bytes(pc.binary_join_element_wise(*cells, dialect.delimiter))
+        data = raw_bytes(pc.binary_join_element_wise(*cells, dialect.delimiter))
         stream.write(data if dialect.encoding == "utf-8" else encode(str(data, "utf-8")))
 
     if header:
@@ -67,21 +67,8 @@ def _as_text(values: pa.Array, dialect: Dialect) -> pa.Array:
     return pc.replace_substring(text, ".", ",") if has_fraction and dialect.decimal == "," else text
 
 
-def _bytes(text: pa.Array) -> memoryview:
-    """All the characters of an array of strings, without a copy."""
-    _, offsets, data = text.buffers()
-    ends = np.frombuffer(offsets, np.int32)
-    return memoryview(data or b"")[ends[text.offset] : ends[text.offset + len(text)]]
-
-
-def _holds(text: pa.Array, characters: str) -> bool:
-    """Whether any cell has one of the characters; far quicker than asking each cell."""
-    data = _bytes(text).tobytes()
-    return any(character in data for character in characters.encode())
-
-
 def _without_formulas(text: pa.Array) -> tuple[pa.Array, int]:
-    if not _holds(text, "=@(|!&*^+$") and np.frombuffer(_bytes(text), np.uint8).max(initial=0) < ord("A"):
+    if not holds(text, "=@(|!&*^+$") and np.frombuffer(raw_bytes(text), np.uint8).max(initial=0) < ord("A"):
         return text, 0
     runs = pc.match_substring_regex(text, f"(?s){_FORMULA}")
     if not (n_formulas := count(runs)):
@@ -93,7 +80,7 @@ def _quote(text: pa.Array, dialect: Dialect, always: bool, alone: bool) -> pa.Ar
     special = dialect.delimiter + '"\r\n' + "\t" * (dialect.delimiter == " ")
     # Between spaces, or alone on its line, an empty cell would vanish.
     vanishes = (alone or dialect.delimiter == " ") and pc.min(pc.binary_length(text)).as_py() == 0
-    if not (always or vanishes or _holds(text, special)):
+    if not (always or vanishes or holds(text, special)):
         return text
     quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
     pattern = f"[{re.escape(special)}]" + "|^$" * vanishes

@@ -73,6 +73,10 @@ class Dialect:
     quoted: frozenset[str] = frozenset()  # columns whose cells always stand in quotes
 
 
+class NotIntegersError(ValueError):
+    """A column began with integers and went on with something else."""
+
+
 class TableFile(ABC):
     """One file of rows. A format subclasses this and gets a line in ``formats.py``."""
 
@@ -115,8 +119,8 @@ class TableFile(ABC):
         """
         raise NotImplementedError
 
-    def exact_types(self, names: Sequence[str]) -> list[pa.DataType]:
-        """For a format without types: the narrowest that loses nothing in any row of each column."""
+    def exact_types(self, names: Sequence[str], *, leading: bool = False) -> list[pa.DataType]:
+        """For a format without types: the narrowest that loses nothing in all rows, or the leading ones."""
         raise NotImplementedError
 
     def verbatim(self) -> Iterator[pa.Table]:

@@ -103,7 +103,8 @@ class Table:
             if any(map(len, file.cells([column.name for column in file.columns[:1]]))):
                 self.first = self.first if sampled else file
                 sampled += location.size
-            if sampled and (sampled > BATCH_BYTES or index >= _MOST_SAMPLED_FILES):
+            is_large = sampled > BATCH_BYTES or (file.parsed and not file.complete)
+            if sampled and (is_large or index >= _MOST_SAMPLED_FILES):
                 break
         if not sampled:
             raise ValueError(f"{self.name} has no rows of data")
@@ -114,7 +115,11 @@ class Table:
             raise ValueError(
                 f"{location.name} is {other.name}, but {self.files[0].name} is {self.format.name}"
             )
-        return self._reader(location, self.options)
+        options, first = self.options, getattr(self, "first", None)
+        # Words alone may not show that they have no header, so the first file speaks for all.
+        if first and first.dialect and not first.named and all(c.kind == "text" for c in first.columns):
+            options = replace(options, header=False)
+        return self._reader(location, options)
 
     def reopened(self, **options: Any) -> Table:
         """The same source as it is now, read with some options changed."""
@@ -147,16 +152,18 @@ class Table:
         *,
         part: int | None = None,
         lenient: bool = False,
+        hopeful: bool = False,
     ) -> Iterator[pa.Table]:
         """The values of the chosen columns, in row order, with nulls for gaps.
 
         A column in ``exact``, such as an id or a class label, loses nothing: from a text file it comes as
-        int64 if every row holds a plain integer, else as float64 or as text. That takes one more read of a
-        large file. ``part`` picks one of the files. With ``lenient``, a word among numbers is a gap.
+        int64 if every row holds a plain integer, else as float64 or as text. That takes one more read, unless
+        ``hopeful`` trusts the leading rows, at the risk of a `NotIntegersError` further down. ``part`` picks
+        one of the files. With ``lenient``, a word among numbers is a gap.
         """
         if self.first.schema is not None:
             return (pa.table(list(map(plain, b.columns)), list(names)) for b in self.cells(names, part=part))
-        types = self._types(names, exact)
+        types = self._types(names, exact, hopeful)
 
         def read(file: TableFile, own: list[str]) -> Iterator[pa.Table]:
             return file.batches(dict(zip(own, types, strict=True)), lenient=lenient)
@@ -213,13 +220,22 @@ class Table:
             self._counts[index] = count
             self._collect_notes(file)
 
-    def _types(self, names: Sequence[str], exact: Collection[str]) -> list[pa.DataType | None]:
+    def _types(self, names: Sequence[str], exact: Collection[str], hopeful: bool) -> list[pa.DataType | None]:
         scalars = [name for name in exact if self.column(name).kind in ("number", "empty")]
-        if unknown := [name for name in scalars if name not in self._exact]:
+        unknown = [name for name in scalars if name not in self._exact]
+        types = {name: self._exact.get(name) for name in scalars}
+        if unknown and hopeful:
+            types |= zip(
+                unknown,
+                self.first.exact_types(self._own_names(self.first, unknown), leading=True),
+                strict=True,
+            )
+        elif unknown:
             files = (file for file in map(self.file, self._parts(None)) if file.columns)
             found = [file.exact_types(self._own_names(file, unknown)) for file in files]
-            self._exact |= {name: widest([types[i] for types in found]) for i, name in enumerate(unknown)}
-        return [self._exact[n] if n in scalars else _TYPES.get(self.column(n).kind) for n in names]
+            self._exact |= {name: widest([each[i] for each in found]) for i, name in enumerate(unknown)}
+            types |= {name: self._exact[name] for name in unknown}
+        return [types[name] if name in types else _TYPES.get(self.column(name).kind) for name in names]
 
     def _common_type(self, name: str) -> pa.DataType:
         """A type that holds the column of every file: float64, say, where some have float32."""

@@ -10,6 +10,8 @@ from typing import NamedTuple
 from shoal.io.sources import Location
 from shoal.io.table_file import BATCH_BYTES
 
+_LONGEST_LINE = 256 << 20
+
 
 class Piece(NamedTuple):
     text: str
@@ -32,7 +34,11 @@ def read_pieces(location: Location, encoding: str, size: int | None = None) -> I
     with location.open() as stream:
         reader = io.TextIOWrapper(stream, encoding, newline="")
         try:
-            while text := reader.read(size or BATCH_BYTES) + reader.readline():
+            while text := reader.read(size or BATCH_BYTES) + (rest := reader.readline(_LONGEST_LINE)):
+                if len(rest) == _LONGEST_LINE:
+                    raise ValueError(
+                        f"{location.name} has a line of over {_LONGEST_LINE >> 20} MB, so it is no table"
+                    )
                 yield Piece(text, line)
                 line += count_lines(text)
         except UnicodeError:

@@ -38,7 +38,7 @@ class Predictions:
         Written
             The `paths` written, the count of `rows`, and the `names` that the new columns got.
         """
-        return write_rows(self._reader.table, path, self.batches(), keep)
+        return write_rows(self._reader.table, os.path.expanduser(path), self.batches(), keep)
 
     def collect(self) -> Any:
         """What the method would have returned for the same rows in memory: an array, or a tuple of them."""

@@ -21,8 +21,15 @@ _SMALLEST_BLOCK, _LARGEST_BLOCK = 512 << 10, 8 << 20
 class BlockReader:
     """Cuts the rows into runs, in order, and turns any run into a block on any thread."""
 
-    def __init__(self, table: Table, columns: Sequence[str] | None, request: Request, memory: int) -> None:
-        self.table = table
+    def __init__(
+        self,
+        table: Table,
+        columns: Sequence[str] | None,
+        request: Request,
+        memory: int,
+        hopeful: bool = False,
+    ) -> None:
+        self.table, self._hopeful = table, hopeful
         roles = [_column_name(request.weight, "sample_weight"), _column_name(request.target, "y")]
         carried = (
             columns or [column.name for column in table.columns] if request.carry == "all" else request.carry
@@ -33,7 +40,7 @@ class BlockReader:
         self._names = list(dict.fromkeys([*features, *others]))
         self._exact = [name for name in others if name not in features and name != request.weight]
 
-        head = next(table.batches(self._names, self._exact, lenient=True))
+        head = next(table.batches(self._names, self._exact, lenient=True, hopeful=hopeful))
         with self.naming_rows():
             try:
                 self._layout = Layout.of(head, replace(request, columns=tuple(features)))
@@ -55,7 +62,7 @@ class BlockReader:
         smallest = max(_SMALLEST_BLOCK, 256 * self.schema.n_features * self.schema.sparse)
         held: list[pa.Table] = []
         start, held_bytes, done_bytes = 0, 0.0, 0.0
-        for batch in self.table.batches(self._names, self._exact):
+        for batch in self.table.batches(self._names, self._exact, hopeful=self._hopeful):
             row_bytes = max(batch.nbytes / len(batch), dense_row, 1)
             while len(batch):
                 wanted = min(self.block_bytes, max(smallest, done_bytes / 4))
@@ -113,7 +120,7 @@ def _features(table: Table, chosen: Sequence[str] | None, request: Request, othe
         kinds = [
             "number",
             *["text"] * request.allow_text,
-            *["empty"] * (not table.named or not table.complete),
+            *["empty"] * (not table.named),
         ]
         features = [column.name for column in offered if column.kind in kinds or column.stray]
     if not features:
@@ -126,6 +133,8 @@ def _refuse_words(table: Table, features: list[str], request: Request) -> None:
     for column in map(table.column, features):
         if column.stray and (column.kind == "number" or not request.allow_text):
             raise ValueError(column.stray)
+        if column.kind in ("text", "date") and table.first.schema is None and not request.allow_text:
+            next(table.first.batches({column.name: pa.float64()}))  # raises an error that names the cell
     if request.weight is not None and (column := table.column(request.weight)).kind != "number":
         raise ValueError(
             column.stray or f"{table.name}: the weights in column {column.name!r} are not numbers"

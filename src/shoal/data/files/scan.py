@@ -12,6 +12,7 @@ from shoal.data.files.predictions import Predictions
 from shoal.data.files.reading import BlockReader
 from shoal.data.request import Request
 from shoal.io.sources import PathLike
+from shoal.io.table_file import NotIntegersError
 from shoal.io.tables import ReadOptions, Table, open_table
 
 _SMALLEST_BUDGET = 1000
@@ -101,10 +102,17 @@ class Scan(Source):
 
     def open(self, request: Request, on_rows: Callable[[int], None] | None = None) -> FileDataset:
         """Read the files once. `on_rows` hears, on any thread, how many rows have been read so far."""
-        reader = self._reader(request)
-        data = FileDataset(reader, self.memory, self.temp_dir, request.n_jobs, on_rows)
-        self._tell_notes(reader.table)
-        return data
+
+        def load(hopeful: bool) -> FileDataset:
+            reader = self._reader(request, hopeful)
+            data = FileDataset(reader, self.memory, self.temp_dir, request.n_jobs, on_rows)
+            self._tell_notes(reader.table)
+            return data
+
+        try:
+            return load(hopeful=True)
+        except NotIntegersError:  # ids or labels that turn into text far down a file
+            return load(hopeful=False)
 
     def annotate(self, request: Request, function: RowFunction) -> Predictions:
         reader = self._reader(request)
@@ -114,10 +122,10 @@ class Scan(Source):
     def __repr__(self) -> str:
         return f"<scan of {self.table.name}: {len(self.table.files)} {self.table.format.name} file(s)>"
 
-    def _reader(self, request: Request) -> BlockReader:
+    def _reader(self, request: Request, hopeful: bool = False) -> BlockReader:
         if self._owns_table and any(file.has_changed() for file in self.table.files):
             self.table = self.table.reopened()
-        return BlockReader(self._as_the_model_reads(request), self.columns, request, self.memory)
+        return BlockReader(self._as_the_model_reads(request), self.columns, request, self.memory, hopeful)
 
     def _as_the_model_reads(self, request: Request) -> Table:
         """A LIBSVM file alone does not show its base and width, so a fitted model's count."""
