@@ -1,0 +1,94 @@
+"""`shoal graph`."""
+
+from typing import Annotated
+
+from typer import Argument
+
+import shoal
+from shoal.cli.options import (
+    COLUMNS,
+    METHOD,
+    OUTPUT,
+    Json,
+    MaxIter,
+    Reading,
+    Report,
+    Seed,
+    check_places,
+    names_in,
+    option,
+    typed_command,
+)
+from shoal.cli.terminal import Status, aligned, say, say_json
+
+_MOST_LINES = 25
+
+
+def graph(
+    files: Annotated[
+        list[str],
+        Argument(metavar="EDGES", help="Rows of source, target and, if there is one, similarity."),
+    ],
+    *,
+    k: Annotated[int, option(METHOD, "-k", "--clusters", metavar="N", min=1, help="How many communities.")],
+    max_iter: MaxIter = None,
+    seed: Seed = 0,
+    output: Annotated[
+        str | None, option(OUTPUT, "-o", "--output", metavar="FILE", help="Write each id and its cluster.")
+    ] = None,
+    report: Report = None,
+    as_json: Json = False,
+    columns: Annotated[
+        list[str] | None,
+        option(COLUMNS, metavar="A,B[,W]", help="The columns of the source, the target and the similarity."),
+    ] = None,
+    reading: Reading,
+) -> None:
+    """Find the communities in a list of edges, by power iteration.
+
+    Example: shoal graph edges.tsv -k 2 -o communities.csv
+    """
+    import numpy as np
+    import pyarrow as pa
+
+    from shoal.cli.watch import Watch
+    from shoal.explain.history import History
+    from shoal.explain.wording import counted, percent
+    from shoal.io.output import write_table
+
+    with Status() as status:
+        table = reading.table(files, same_columns=not columns)
+        check_places(table, communities=output, report=report)
+        names, history = names_in(columns, table), History()
+        model = shoal.PowerIterationClustering(k, random_state=seed, callback=Watch(status, history=history))
+        status("Reading")
+        model.set_params(max_iter=max_iter or model.max_iter).fit(
+            reading.scan(table, names), columns=names or None
+        )
+        order = np.argsort(-model.cluster_sizes_, kind="stable")
+        numbers = np.append(np.argsort(order), -1).astype(np.int32)  # The label -1 picks the last, and stays.
+        model.labels_, model.cluster_sizes_ = numbers[model.labels_], model.cluster_sizes_[order]
+        if output is not None:
+            write_table(pa.table({"id": model.ids_, "cluster": model.labels_}), output)
+        if report is not None:
+            settings = {"title": table.name, "notes": table.notes, "command": typed_command()}
+            shoal.report(model, None, report, history=history, **settings)
+    sizes, n_vertices = model.cluster_sizes_.astype(int).tolist(), len(model.ids_)
+    if as_json:
+        counts = {
+            "k": k,
+            "vertices": n_vertices,
+            "edges": model.n_edges_,
+            "unlabelled": n_vertices - sum(sizes),
+        }
+        fit = {"sizes": sizes, "iterations": model.n_iter_, "converged": model.converged_}
+        say_json(counts | fit | {"notes": table.notes})
+        return
+    lines = [[str(number), f"{size:,}", percent(size / n_vertices)] for number, size in enumerate(sizes)]
+    say(f"{table.name}: {counted(model.n_edges_, 'edge')} among {n_vertices:,} vertices", *table.notes, "")
+    say(*aligned([["cluster", "vertices", "share"], *lines[:_MOST_LINES]]))
+    say(*[f"... and {k - _MOST_LINES:,} more; --json lists them all."] * (k > _MOST_LINES), "")
+    say(
+        *[f"Wrote {path}." for path in (output, report) if path]
+        or ["Add -o FILE to write each vertex's cluster."]
+    )

@@ -1,0 +1,95 @@
+"""What `shoal train` says of a classifier."""
+
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from shoal.cli.terminal import aligned
+from shoal.explain.holdout import Evaluation
+from shoal.explain.wording import counted, percent, shortened
+
+_MOST_IN_A_MATRIX = 12
+_MOST_LINES = 10
+_BAR = 20
+
+
+def as_json(scores: Evaluation) -> dict[str, Any]:
+    return {
+        "accuracy": scores.accuracy,
+        "baseline": scores.baseline,
+        "held_out": scores.confusion.sum(),
+        "classes": scores.classes,
+        "confusion": scores.confusion,
+        "importances": scores.importances,
+    }
+
+
+def as_lines(scores: Evaluation, target: str, method: str) -> list[str]:
+    names, n_held = [shortened(label, 24) for label in scores.classes], int(scores.confusion.sum())
+    how = "held out" if scores.n_folds == 1 else f"each held out once in {scores.n_folds} fits"
+    lines = [
+        f"Accuracy for {target}: {scores.accuracy:.1%} ({method}), on {counted(n_held, 'row')} {how}.",
+        f"Always guessing the commonest class, {names[scores.commonest]}, scores {scores.baseline:.1%}.",
+    ]
+    if not scores.beats_guessing:
+        lines.append("The model is not clearly better than that guess.")
+    lines += ["", *(_matrix(scores, names) if len(names) <= _MOST_IN_A_MATRIX else _mistakes(scores, names))]
+    if scores.importances:
+        top = dict(islice(scores.importances.items(), _MOST_LINES))
+        table = [
+            [shortened(name), percent(share), "#" * round(_BAR * share / max(top.values()))]
+            for name, share in top.items()
+        ]
+        lines += ["", f"Columns that matter most, {scores.importance_note}:", *aligned(table, left=[0, 2])]
+    return lines
+
+
+def _matrix(scores: Evaluation, names: list[str]) -> list[str]:
+    table = [["true \\ predicted", *names, "right"]]
+    for place, (name, counts) in enumerate(zip(names, scores.confusion, strict=True)):
+        right = percent(counts[place] / counts.sum() if counts.any() else np.nan)
+        table.append([name, *(f"{count:,}" for count in counts), right])
+    return ["Confusion matrix:", *aligned(table, left=[0])]
+
+
+def _mistakes(scores: Evaluation, names: list[str]) -> list[str]:
+    wrong = scores.confusion - np.diag(scores.confusion.diagonal())
+    worst = zip(
+        *np.unravel_index(np.argsort(-wrong, None, kind="stable")[:_MOST_LINES], wrong.shape), strict=True
+    )
+    table = [
+        [names[true], names[guess], f"{wrong[true, guess]:,}"] for true, guess in worst if wrong[true, guess]
+    ]
+    title = f"The commonest confusions among {len(names):,} classes; --json has the whole matrix:"
+    return (
+        [title, *aligned([["true", "predicted", "rows"], *table], left=[0, 1])] if table else ["No mistakes."]
+    )
+
+
+def write_report(
+    path: str,
+    scores: Evaluation,
+    target: str,
+    method: str,
+    n_rows: int,
+    title: str,
+    notes: list[str],
+    command: str,
+) -> None:
+    from shoal.explain.training import training_report
+
+    training_report(
+        path,
+        target=target,
+        method=method,
+        classes=scores.classes,
+        confusion=scores.confusion,
+        baseline=scores.baseline,
+        importances=scores.importances,
+        importance_note=f"Measured {scores.importance_note}.",
+        n_rows=n_rows,
+        title=title,
+        notes=notes,
+        command=command,
+    )

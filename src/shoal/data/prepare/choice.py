@@ -1,0 +1,207 @@
+"""Which of a table's columns a fit uses, and why it leaves out the others."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from shoal.data.categories import as_text
+from shoal.data.prepare.identifiers import counts_up, why_not_a_quantity
+from shoal.data.prepare.survey import Survey
+from shoal.io.table_file import Column, listed
+from shoal.io.tables import Table
+
+_MOST_NOTES = 10
+_MOST_EMPTY = 0.3
+#: Near-copies agree this well in rank, and nearly as well in value.
+_COPY_RANKS, _COPY_VALUES = 0.99, 0.95
+_ROWS_TO_COMPARE = 2000
+#: With fewer rows, patterns arise by chance.
+_ENOUGH_ROWS = 20
+_LEAST_EMBEDDING = 32
+_VECTORS = ("vector", "sparse")
+_KINDS = {"text": "text", "date": "dates", "other": "nested or binary values"}
+_ADDED = re.compile(r"(clusters?|filled|distance|probability|membership|prediction)(_\d+)*")
+
+
+@dataclass
+class ColumnChoice:
+    """The columns in use, in the table's order or the user's, and the reason for each that is not."""
+
+    table: Table
+    used: list[str]
+    left_out: dict[str, str] = field(default_factory=dict)
+    #: Whether the user named the columns, which are then used whatever they hold.
+    given: bool = False
+
+    def leave_out(self, reasons: dict[str, str | None]) -> None:
+        self.left_out |= {name: reason for name, reason in reasons.items() if reason}
+        self.used = [name for name in self.used if name not in self.left_out]
+        if not self.used:
+            raise ValueError(
+                f"{self.table.name} has no column left to use: {'; '.join(self._groups())}. "
+                "Name columns of numbers with --columns"
+            )
+
+    def notes(self) -> list[str]:
+        """Such as "Left out name, city (text).", for each reason; the rarer ones share the last line."""
+        groups, most = self._groups(), _MOST_NOTES - 1
+        return [f"Left out {line}." for line in [*groups[:most], "; ".join(groups[most:])] if line]
+
+    def _groups(self) -> list[str]:
+        groups: dict[str, list[str]] = {}
+        for column in self.table.columns:
+            if column.name in self.left_out:
+                groups.setdefault(self.left_out[column.name], []).append(column.name)
+        return [f"{some_of(names)} ({reason})" for reason, names in groups.items()]
+
+    @property
+    def is_vector(self) -> bool:
+        return self.table.column(self.used[0]).kind in _VECTORS
+
+
+def some_of(names: Sequence[str], most: int = 20) -> str:
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+
+
+def choose_by_kind(
+    table: Table, columns: Sequence[str] = (), exclude: Sequence[str] = (), target: str | None = None
+) -> ColumnChoice:
+    """The choice that the leading rows allow. With a `target`, columns of categories are welcome."""
+    named = [table.column(name).name for name in columns]
+    if repeated := [name for name in set(named) if named.count(name) > 1]:
+        raise ValueError(f"--columns names {listed(repeated)} more than once")
+    if target in named:
+        raise ValueError(f"{target!r} is the target, so it cannot be one of the --columns too")
+    offered = named or [column.name for column in table.columns if column.name != target]
+    choice = ColumnChoice(table, offered, given=bool(named))
+    choice.leave_out({table.column(name).name: "by --exclude" for name in exclude})
+    if not named:
+        choice.leave_out(_beside_vectors(choice))
+        choice.leave_out(_earlier_results(table, target))
+        choice.leave_out({name: _unusable(table, table.column(name), target) for name in choice.used})
+    for column in map(table.column, choice.used):
+        if column.stray and (column.kind == "number" or target is None):
+            raise ValueError(column.stray + " with --exclude" * column.stray.endswith("column out"))
+        if column.kind in _KINDS and (target is None or column.kind == "other"):
+            raise ValueError(f"{table.name}: column {column.name!r} holds {_KINDS[column.kind]}, not numbers")
+    return choice
+
+
+def _beside_vectors(choice: ColumnChoice) -> dict[str, str | None]:
+    vectors = [name for name in choice.used if choice.table.column(name).kind in _VECTORS]
+    if len(vectors) > 1 and "features" not in vectors:
+        raise ValueError(f"{choice.table.name} has vectors in {listed(vectors)}; choose one with --columns")
+    chosen = "features" if "features" in vectors else next(iter(vectors), None)
+    return {name: f"the vectors in {chosen} are used" for name in choice.used if chosen not in (None, name)}
+
+
+def _earlier_results(table: Table, target: str | None) -> dict[str, str | None]:
+    """The columns that shoal added to this table before, from `cluster` or `prediction` on."""
+    names = [column.name for column in table.columns]
+    first = next((i for i, name in enumerate(names) if name.lower() in ("cluster", "prediction")), len(names))
+    added = [name for name in names[first:] if _ADDED.fullmatch(name.lower()) and name != target]
+    return dict.fromkeys(added, "the result of an earlier run")
+
+
+def _unusable(table: Table, column: Column, target: str | None) -> str | None:
+    if column.kind in _VECTORS:
+        return None
+    if column.kind == "empty":
+        if not table.named and not table.complete:
+            return None
+        return "empty" if table.complete else f"empty in the first {len(table.sample):,} rows"
+    cells = table.sample[column.name].drop_null()
+    if column.kind == "text" and target is not None:
+        distinct = len(cells.unique())
+        return "text that seldom repeats" if distinct > max(len(cells) / 2, 10) else None
+    if column.kind != "number":
+        example = (column.stray or "").rpartition("; ")[0]
+        return f"numbers mixed with text: {example}" if example else _KINDS[column.kind]
+    if not column.whole:
+        return None
+    values = cells.cast("float64", safe=False).to_numpy()
+    values = values[np.isfinite(values)]
+    if table.named:
+        return why_not_a_quantity(column.name, values, column.leading_zeros)
+    # A text file with no header may still number its rows.
+    is_first = table.format.name == "text" and column is table.columns[0] and len(table.columns) > 1
+    is_index = is_first and len(values) >= _ENOUGH_ROWS and counts_up(values)
+    return "an identifier: it counts up one by one" if is_index else None
+
+
+def choose_by_values(choice: ColumnChoice, survey: Survey, for_distances: bool) -> None:
+    """Leave out what only all the rows can show. `survey` is of the columns that `choice` now uses.
+
+    Where rows are compared by distance, a mostly empty column is mostly made up, and a copy counts twice.
+    """
+    names = choice.used
+    choice.leave_out({name: _uninformative(survey, j, name, for_distances) for j, name in enumerate(names)})
+    if for_distances:
+        places = [j for j, name in enumerate(names) if name not in choice.left_out]
+        copies = _near_copies(survey.sample.rows.to_dense(), places)
+        choice.leave_out({names[copy]: f"a near-copy of {names[first]}" for copy, first in copies.items()})
+
+
+def _uninformative(survey: Survey, place: int, name: str, for_distances: bool) -> str | None:
+    if name in survey.sample.cells:
+        is_whole_table = len(survey.sample) == survey.n_rows
+        return (
+            "constant" if is_whole_table and len(as_text(survey.sample.cells[name]).unique()) == 1 else None
+        )
+    gaps, span = survey.gaps[place], survey.highest[place] - survey.lowest[place]
+    if gaps == survey.n_rows:
+        return "empty"
+    if for_distances and gaps > _MOST_EMPTY * survey.n_rows:
+        return f"{max(gaps / survey.n_rows, _MOST_EMPTY + 0.01):.0%} empty"
+    if span == 0 and (for_distances or not gaps):
+        return "constant"
+    if survey.n_rows >= _ENOUGH_ROWS and span + 1 == survey.n_rows:
+        values = survey.values(place)
+        if not (values % 1).any() and np.diff(values).all():
+            return "an identifier: once sorted, it counts up one by one"
+    return None
+
+
+def _near_copies(sample: np.ndarray, places: list[int]) -> dict[int, int]:
+    """Each column that says what an earlier one does, in whatever unit, with that earlier one.
+
+    Values alone would not do: two well-separated groups make any two columns correlate.
+    """
+    values = sample[:: -(-len(sample) // _ROWS_TO_COMPARE), places].astype(np.float64)
+    if len(values) < _ENOUGH_ROWS:
+        return {}
+    ordered, counts = np.sort(values, axis=0), np.count_nonzero(~np.isnan(values), axis=0)
+    ranks = np.empty_like(values)
+    for j, (column, in_order) in enumerate(zip(values.T, ordered.T, strict=True)):
+        ranks[:, j] = in_order.searchsorted(column, "left") + in_order.searchsorted(column, "right")
+    ranks[np.isnan(values)] = np.nan
+    # A typing error in one of the two must not hide the likeness.
+    margin, each = np.minimum(counts // 100 + 1, counts // 2), np.arange(len(places))
+    capped = np.clip(values, ordered[margin, each], ordered[counts - 1 - margin, each])
+    alike = (np.abs(_correlations(ranks)) >= _COPY_RANKS) & (np.abs(_correlations(capped)) >= _COPY_VALUES)
+    copies: dict[int, int] = {}
+    for later, earlier in np.argwhere(np.tril(alike, -1)):
+        if places[earlier] not in copies:
+            copies.setdefault(places[later], places[earlier])
+    return copies
+
+
+def _correlations(values: np.ndarray) -> np.ndarray:
+    """Between each two columns, over the rows that have both."""
+    present = (~np.isnan(values)).astype(np.float64)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        centred = np.nan_to_num(values - np.nansum(values, axis=0) / present.sum(axis=0))
+        counts, sums = present.T @ present, centred.T @ present
+        spreads = np.sqrt(np.square(centred).T @ present - sums**2 / counts)
+        return np.nan_to_num((centred.T @ centred - sums * sums.T / counts) / (spreads * spreads.T), posinf=0)
+
+
+def is_embedding(names: Sequence[str], survey: Survey) -> bool:
+    """Whether these are the many numbered columns of one vector, such as pixel0 to pixel783, in one unit."""
+    stems = {match and match[1] for match in (re.fullmatch(r"(\D*)[\d_]+", name) for name in names)}
+    if len(names) < _LEAST_EMBEDDING or len(stems) > 1 or None in stems:
+        return False
+    spans = np.nan_to_num(survey.highest - survey.lowest)
+    return bool(spans.max() <= 10 * np.median(spans))

@@ -1,0 +1,71 @@
+"""A table made ready for a classifier: categories and gaps in the form that its method can take."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Literal
+
+from shoal.data.files.scan import Scan
+from shoal.data.prepare import scaling
+from shoal.data.prepare.choice import ColumnChoice, choose_by_values, is_embedding, some_of
+from shoal.data.prepare.preparation import Filled, Gap, Part, Preparation
+from shoal.data.prepare.prepared import OnRows, PreparedTable
+from shoal.data.prepare.survey import Survey, survey
+from shoal.data.request import Request
+
+#: Trees take a table as it is; linear models need numbers of one scale; Bayes needs one kind of column.
+Form = Literal["raw", "linear", "bayes"]
+
+
+@contextmanager
+def for_training(
+    scan: Scan, choice: ColumnChoice, target: str, form: Form, on_rows: OnRows = None
+) -> Iterator[PreparedTable]:
+    """Read the chosen columns and the target, and settle how the columns are encoded."""
+    table = scan.table
+    is_sparse = table.column(choice.used[0]).kind == "sparse"
+    request = Request(columns=tuple(choice.used), target=target, allow_nan=not is_sparse, allow_text=True)
+    with scan.open(request, on_rows) as raw:
+        if is_sparse:
+            yield PreparedTable(table, raw, choice.used, left_out=choice.left_out, notes=choice.notes())
+            return
+        seen, read = survey(raw), choice.used
+        one_vector = choice.is_vector or is_embedding(read, seen)
+        if not (choice.given or one_vector):
+            choose_by_values(choice, seen, for_distances=False)
+        prepared = PreparedTable(table, raw, choice.used, left_out=choice.left_out, notes=choice.notes())
+        text = [name for name in choice.used if name in raw.schema.text]
+        numbers = tuple(name for name in choice.used if name not in text)
+        places = list(range(raw.n_features)) if choice.is_vector else [read.index(name) for name in numbers]
+        if text:
+            prepared.notes.append(f"Used as categories: {some_of(text)}.")
+        if with_gaps := [read[j] for j in places if seen.gaps[j] and not choice.is_vector]:
+            prepared.notes.append(
+                f"Rows with gaps are used; a gap counts as a value in {some_of(with_gaps)}."
+            )
+        if form != "raw":
+            parts = _parts_for_numbers(seen, places, form, bool(text), one_vector)
+            parts += [scaling.levels_of(name, seen.sample) for name in text]
+            prepared.preparation = Preparation(numbers, len(places), tuple(parts))
+        yield prepared
+
+
+def gives_counts(rows: PreparedTable) -> bool:
+    """Whether the features count things, as sparse rows and 0/1 codes do, rather than measure them."""
+    return rows.preparation is None or not isinstance(rows.preparation.parts[0], Filled)
+
+
+def _parts_for_numbers(
+    seen: Survey, places: list[int], form: Form, beside_text: bool, one_vector: bool
+) -> list[Part]:
+    if not places:
+        return []
+    gaps: list[Part] = [Gap(i) for i, j in enumerate(places) if seen.gaps[j]]
+    scales = [
+        scaling.scale_of(seen.values(j), seen.lowest[j], seen.highest[j], keep_tails=True) for j in places
+    ]
+    if one_vector:
+        return [Filled(scaling.scaled(scales).fill)]
+    # A bell curve suits neither a category nor a 0/1 column, so then every column is counted by range.
+    if form == "bayes" and (beside_text or gaps or any(each.two_valued for each in scales)):
+        return [scaling.ranges_of(i, seen.values(j)) for i, j in enumerate(places)]
+    return [scaling.scaled(scales), *gaps]

@@ -1,0 +1,217 @@
+"""How well a classifier does on rows that it has not seen, and which columns it leans on."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from sklearn.base import clone
+
+from shoal.classify.classes import Classes, codes_of, find_classes, target_of
+from shoal.classify.scoring import Scorer
+from shoal.data.block import Block, Step, Sums
+from shoal.data.dataset import Dataset
+from shoal.data.dense import DenseRows
+from shoal.data.sampling import draw_exactly
+from shoal.kernels.draws import subseed, uniform
+
+FOLDS = 5
+#: Up to this many rows, a fifth of them says little, so each fifth is held out in turn.
+_SMALL = 2000
+_ROWS_TO_SHUFFLE = 2000
+_MOST_SHUFFLED_COLUMNS = 200
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    classes: np.ndarray
+    #: Counts of held-out rows, by true class down and predicted class across.
+    confusion: np.ndarray
+    #: The class with the most rows, as a place among `classes`.
+    commonest: int
+    #: Each column's share of the whole, largest first, and how that was measured.
+    importances: dict[str, float]
+    importance_note: str
+    n_folds: int
+
+    @property
+    def accuracy(self) -> float:
+        return float(self.confusion.trace() / self.confusion.sum())
+
+    @property
+    def baseline(self) -> float:
+        """The accuracy of always guessing the commonest class."""
+        return float(self.confusion[self.commonest].sum() / self.confusion.sum())
+
+    @property
+    def beats_guessing(self) -> bool:
+        """Whether the gain over the baseline exceeds its standard error."""
+        return (
+            self.accuracy - self.baseline
+            > (self.baseline * (1 - self.baseline) / self.confusion.sum()) ** 0.5
+        )
+
+
+def with_targets(data: Dataset) -> Dataset:
+    """The same rows, of which those with no target have weight 0."""
+    return data.derive(_weigh_by_target, weighted=True)
+
+
+def _weigh_by_target(block: Block) -> Block:
+    target = target_of(block)
+    known = pa.array(target, from_pandas=True).is_valid().to_numpy(zero_copy_only=False)
+    if known.all():
+        return block
+    if target.dtype.kind == "f" and not (np.nan_to_num(target) % 1).any():
+        target = np.nan_to_num(target).astype(np.int64)  # Gaps made floats of whole numbers.
+    return replace(block, target=target, weight=block.weights * known)
+
+
+def classes_of(data: Dataset, name: str) -> Classes:
+    """The classes in the target, which is the column of that name, if they can be learnt and tested."""
+    try:
+        classes = find_classes(data)
+    except ValueError as error:
+        raise ValueError(str(error).replace("the target", f"the target {name!r}", 1)) from None
+    if 2 * np.count_nonzero(classes.counts == 1) > classes.counts.sum():
+        raise ValueError(
+            f"the target {name!r} has {len(classes):,} different values in {classes.counts.sum():,} rows, "
+            "so it names rows, not classes; choose a column whose values repeat"
+        )
+    return classes
+
+
+def evaluate(
+    estimator: Any,
+    data: Dataset,
+    original: Dataset,
+    prepare: Step | None,
+    classes: Classes,
+    seed: int,
+    on_fold: Callable[[int, int], None] = lambda *_: None,
+) -> Evaluation:
+    """Fit copies of `estimator` on most of `data`, and test each on the rest.
+
+    `original` holds the same rows before `prepare`, and its columns are those whose importance is measured.
+    """
+    data.require_memory(32 * len(classes) ** 2, f"a table of {len(classes):,} classes", "group the rare ones")
+    is_small = data.n_rows <= _SMALL
+    folds = _even_folds(data, classes, seed) if is_small else _Drawn(subseed(seed, "held out"))
+    names = [*(original.schema.feature_names or (f"x{j}" for j in range(original.n_features)))]
+    by_shuffling = not original.schema.sparse and len(names) <= _MOST_SHUFFLED_COLUMNS
+    confusion, importances = np.zeros((len(classes), len(classes)), np.int64), np.zeros(len(names))
+    n_folds = FOLDS if is_small else 1
+    for fold in range(n_folds):
+        on_fold(fold, n_folds)
+        held = _Held(folds, fold)
+        model = clone(estimator).fit(data.derive(held.without, weighted=True))
+        scorer = model._fitted_scorer()
+        with model._threads():
+            counts = data.run(
+                _Confuse(scorer, codes_of(model.classes_, classes.labels), classes.labels, held)
+            )
+        confusion += counts.table
+        if not by_shuffling:
+            importances += _own_importances(model, len(names))
+        elif counts.table.any():
+            rows = draw_exactly(original, _ROWS_TO_SHUFFLE, subseed(seed, "shuffled"), held)
+            importances += _losses(rows, names, prepare, scorer, model.classes_, seed)
+    shares = np.maximum(importances, 0) / (np.maximum(importances, 0).sum() or 1)
+    ranked = {names[j]: float(shares[j]) for j in np.argsort(-shares, kind="stable") if shares[j] > 0}
+    note = (
+        "by what is lost when one is shuffled in held-out rows"
+        if by_shuffling
+        else "by the model's own weights"
+    )
+    return Evaluation(classes.labels, confusion, int(classes.counts.argmax()), ranked, note, n_folds)
+
+
+@dataclass(frozen=True)
+class _Drawn:
+    seed: int
+
+    def __getitem__(self, positions: np.ndarray) -> np.ndarray:
+        return (FOLDS * uniform(self.seed, positions)).astype(np.intp)
+
+
+def _even_folds(data: Dataset, classes: Classes, seed: int) -> np.ndarray:
+    """Each row's fold, with every class spread evenly. A class's only row is never held out."""
+    found = data.collect(_Coded(classes.labels))["code"]
+    order = np.lexsort((np.random.default_rng(seed).random(len(found)), found))
+    folds = np.argsort(order) % FOLDS
+    return np.where((found >= 0) & (classes.counts[found] > 1), folds, -1)
+
+
+@dataclass(frozen=True)
+class _Coded:
+    labels: np.ndarray
+
+    def __call__(self, block: Block) -> dict[str, np.ndarray]:
+        return {"code": np.where(block.weights > 0, codes_of(target_of(block), self.labels), -1)}
+
+
+@dataclass(frozen=True)
+class _Held:
+    """Flags the rows of one fold."""
+
+    folds: np.ndarray | _Drawn
+    fold: int
+
+    def __call__(self, block: Block) -> np.ndarray:
+        return (self.folds[block.positions] == self.fold) & (block.weights > 0)
+
+    def without(self, block: Block) -> Block:
+        return replace(block, weight=block.weights * ~self(block))
+
+
+@dataclass
+class _Confusion(Sums):
+    table: np.ndarray
+
+
+@dataclass(frozen=True)
+class _Confuse:
+    scorer: Scorer
+    #: The place among `labels` of each of the model's own classes.
+    places: np.ndarray
+    labels: np.ndarray
+    held: _Held
+
+    def __call__(self, block: Block) -> _Confusion:
+        table = np.zeros((len(self.labels), len(self.labels)), np.int64)
+        if len(rows := block.take(np.flatnonzero(self.held(block)))):
+            np.add.at(table, (codes_of(target_of(rows), self.labels), self.places[self.scorer.best(rows)]), 1)
+        return _Confusion(table)
+
+
+def _losses(
+    rows: Block, names: Sequence[str], prepare: Step | None, scorer: Scorer, labels: np.ndarray, seed: int
+) -> np.ndarray:
+    """For each column, how much probability the true classes lose when it is shuffled (Breiman 2001)."""
+    truth = codes_of(target_of(rows), labels)[:, None] == np.arange(len(labels))
+
+    def belief(block: Block) -> float:
+        return float(scorer.probabilities(prepare(block) if prepare else block)[truth].sum())
+
+    order = np.random.default_rng(seed).permutation(len(rows))
+    losses = np.full(len(names), belief(rows))
+    for j, name in enumerate(names):
+        values = rows.rows.to_dense().copy()
+        values[:, j] = values[order, j]
+        cells = {key: each.take(order) if key == name else each for key, each in rows.cells.items()}
+        losses[j] -= belief(replace(rows, rows=DenseRows(values), cells=cells))
+    return losses
+
+
+def _own_importances(model: Any, n_columns: int) -> np.ndarray:
+    if hasattr(model, "feature_importances_"):
+        sizes = model.feature_importances_
+    elif hasattr(model, "coef_"):
+        sizes = np.abs(model.coef_).mean(axis=0)
+    elif hasattr(model, "theta_"):
+        sizes = model.theta_.std(axis=0) / np.sqrt(model.var_.mean(axis=0))
+    else:
+        sizes = np.exp(model.feature_log_prob_).std(axis=0)
+    # Where categories or gaps were encoded, the model's features are not the table's columns.
+    return sizes if len(sizes) == n_columns else np.zeros(n_columns)
