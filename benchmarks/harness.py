@@ -32,19 +32,19 @@ def race(contestants: dict[str, Callable], rounds=3) -> dict[str, Timing]:
 
     A peer whose first run is slow is not run again, since warming makes no difference to it.
     """
-    first = {name: _timed(run) for name, run in contestants.items()}
+    first = {name: timed(run) for name, run in contestants.items()}
     best = {
         name: timing for name, timing in first.items() if timing.seconds > SLOW_SECONDS and name != "shoal"
     }
     repeated = [name for name in contestants if name not in best]
     for _ in range(rounds):
         for name in repeated:
-            timing = _timed(contestants[name])
+            timing = timed(contestants[name])
             best[name] = min(best.get(name, timing), timing, key=lambda each: each.seconds)
     return {name: best[name] for name in contestants}
 
 
-def _timed(run):
+def timed(run):
     time.sleep(0.05)  # The last contestant's idle threads spin for a moment.
     start = time.perf_counter()
     result = run()

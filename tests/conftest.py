@@ -1,4 +1,5 @@
 import os
+import tracemalloc
 from pathlib import Path
 
 import pytest
@@ -17,3 +18,19 @@ def public_data():
     if not folder.is_dir():
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"no public data in {folder}; set SHOAL_DATA")
     return folder
+
+
+@pytest.fixture
+def peak_memory():
+    """A function that gives the most bytes allocated during a call, once its kernels have compiled."""
+
+    def measure(call):
+        call()
+        tracemalloc.start()
+        try:
+            call()
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    return measure

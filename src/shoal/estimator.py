@@ -156,7 +156,7 @@ class Estimator(BaseEstimator):
         return tags
 
 
-_ALWAYS_STORED = ("n_features_in_", "input_columns_", "feature_names_in_", "preparation_")
+_ALWAYS_STORED = ("n_features_in_", "input_columns_", "feature_names_in_", "preparation_", "index_base_")
 _GENERATORS = (np.random.RandomState, np.random.Generator)
 
 

@@ -24,8 +24,10 @@ class Frame:
     scale: float
     #: The centres in the order of the panels' lanes.
     order: np.ndarray
+    #: Which of a row's lower bounds covers each centre.
     group_of: np.ndarray
     group_panels: int
+    n_bounds: int
     name: str = field(default_factory=lambda: secrets.token_hex(8))
 
     @classmethod
@@ -43,7 +45,12 @@ class Frame:
         order = _neighbours_together(values, np.arange(k), group_size)
         group_of = np.empty(k, np.int64)
         group_of[order] = np.arange(k) // group_size
-        return cls(origin, scale, order, group_of, group_panels)
+        n_bounds = (
+            1 if d <= lanes.MOST_COLUMNS else round_up(-(-k // group_size), panels.BOUND_LANES) * grouped
+        )
+        if grouped and k <= panels.PANEL <= d:
+            group_of, n_bounds = order, panels.PANEL
+        return cls(origin, scale, order, group_of, group_panels, n_bounds)
 
     @property
     def n_groups(self) -> int:
@@ -115,7 +122,7 @@ class Centers:
     @cached_property
     def panels(self) -> np.ndarray:
         k, d = self.values.shape
-        packed = aligned((-(-k // panels.PANEL), d + 1, panels.PANEL), np.float32)
+        packed = aligned((-(-k // panels.PANEL), round_up(d, panels.STEP) + 1, panels.PANEL), np.float32)
         panels.pack_panels(self.values, self.frame.origin, self.frame.scale, self.frame.order, packed)
         return packed
 

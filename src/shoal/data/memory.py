@@ -25,7 +25,8 @@ def block_edges(n_rows: int, n_bytes: int, schema: Schema) -> list[int]:
     """Where blocks begin and end. That depends on the data's shape alone, never on the threads."""
     # A block should outweigh its Python overhead and, if sparse, its dense summaries.
     smallest = max(256 << 10, 256 * schema.n_features * schema.sparse)
-    count = max(min(n_bytes // smallest, max(8, n_rows >> 16)), math.ceil(n_bytes / (32 << 20)), 1)
+    most = min(n_bytes // smallest, max(n_rows >> 11, n_bytes >> 21))
+    count = max(min(most, max(8, n_rows >> 16)), math.ceil(n_bytes / (32 << 20)), 1)
     count = min(1 << (count.bit_length() - 1) if count < 4 else -(-count // 4) * 4, n_rows)
     return [n_rows * number // count for number in range(count + 1)]
 

@@ -25,13 +25,8 @@ class Search:
 
     @classmethod
     def blank(cls, n_rows: int, centers: Centers) -> "Search":
-        """Bounds that rule nothing out."""
-        if centers.values.shape[1] <= lanes.MOST_COLUMNS:
-            lower = np.zeros(n_rows, np.float32)
-        else:
-            n_groups = centers.frame.n_groups
-            lower = np.zeros((n_rows, round_up(n_groups, panels.BOUND_LANES)), np.float32)
-            lower[:, n_groups:] = np.inf
+        """Infinite upper bounds rule nothing out."""
+        lower = np.full((n_rows, centers.frame.n_bounds), np.inf, np.float32)
         return cls(centers, np.zeros(n_rows, np.int32), np.full(n_rows, np.inf, np.float32), lower)
 
     @property
@@ -43,12 +38,11 @@ class Search:
     def follow(self, X: np.ndarray, centers: Centers) -> np.ndarray:
         """Relabel the rows for centres in the same frame. Returns each row that moved, and its old label."""
         frame, (n, d) = centers.frame, X.shape
-        n_bounds = self.lower.size // n
-        drift, group_drift = np.empty(len(centers), np.float32), np.zeros(n_bounds, np.float32)
+        drift, group_drift = np.empty(len(centers), np.float32), np.zeros(frame.n_bounds + 1, np.float32)
         measure_drift(self.centers.values, centers.values, frame.scale, frame.group_of, drift, group_drift)
         self.centers = centers
         moves = np.empty((n, 2), np.int32)
-        place = frame.origin, frame.scale, frame.order
+        place = frame.origin, frame.scale
         state = self.labels, self.upper, self.lower, moves
         if d <= lanes.MOST_COLUMNS:
             work = np.empty(lanes.WORKSPACE, np.float32), np.empty(lanes.BATCH, np.int32)
@@ -56,8 +50,8 @@ class Search:
                 X, centers.values, centers.scaled, *place, drift, group_drift[0], *state, *work
             )
         else:
-            groups = frame.group_of, frame.group_panels, drift, group_drift
-            space = _panel_workspace(n, d, frame.n_groups, n_bounds)
+            groups = frame.order, frame.group_of, frame.group_panels, drift, group_drift
+            space = _panel_workspace(n, d, frame.n_groups, frame.n_bounds)
             n_moves = panels.search_panels(X, centers.values, centers.panels, *place, *groups, *state, *space)
         return moves[:n_moves]
 
@@ -74,11 +68,15 @@ class Search:
 
 
 def _panel_workspace(n: int, d: int, n_groups: int, n_bounds: int) -> tuple[np.ndarray, ...]:
-    width = round_up(d, 16) | 16  # An odd number of cache lines keeps a tile's rows in different sets.
-    batch = min(
-        max(_BATCH_BYTES // (4 * width + 256), 64) if n_groups > 1 else max(4096 // width, 1) * TILE, n
-    )
+    width = (
+        round_up(d + panels.STEP, 16) | 16
+    )  # An odd number of cache lines keeps a tile's rows in different sets.
+    # Few panels are quick to fetch again, so the batch can stay in the first-level cache.
+    batch = min(round_up(max((_BATCH_BYTES if n_groups > 1 else 24 << 10) // (4 * width + 256), 64), TILE), n)
     packed = aligned((batch + 1, width), np.float32)
     packed[batch] = 0
-    marks, least = aligned((batch + 1, panels.MARKS), np.float32), np.empty((batch + 1, n_bounds), np.float32)
+    marks, least = (
+        aligned((batch + 1 + TILE, panels.MARKS), np.float32),
+        np.empty((batch + 1, n_bounds), np.float32),
+    )
     return packed, marks, least, np.empty((panels.QUEUES + n_groups, max(batch + TILE, n_groups)), np.int64)

@@ -29,16 +29,10 @@ def upper_bound(squared: float, scale: float) -> np.float32:
 
 
 @inline
-def closest(
-    X: np.ndarray, i: int, centers: np.ndarray, candidates: np.ndarray, label: int, least: float
-) -> tuple[int, float]:
-    """Improve on a label and its squared distance by float64 differences. Ties go to the lowest index."""
-    for place in range(len(candidates)):
-        j = candidates[place]
-        squared = squared_distance(X, i, centers, j)
-        if squared < least or (squared == least and j < label):
-            label, least = j, squared
-    return label, least
+def closer(X: np.ndarray, i: int, centers: np.ndarray, j: int, label: int, least: float) -> tuple[int, float]:
+    """Centre j and its squared distance, if that beats the label's. Ties go to the lower index."""
+    squared = squared_distance(X, i, centers, j)
+    return (j, squared) if squared < least or (squared == least and j < label) else (label, least)
 
 
 @kernel

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from shoal.kernels.bounds import DOWN, HUGE, INFINITY, ROUNDING, TINY, UP, closest
+from shoal.kernels.bounds import DOWN, HUGE, INFINITY, ROUNDING, TINY, UP, closer
 from shoal.kernels.jit import inline, kernel
 from shoal.kernels.simd import TILE, fma, load, maximum, minimum, reinterpret, splat, sqrt, store, where
 
@@ -48,12 +48,11 @@ def search_lanes(
     scaled: np.ndarray,  # (k, d) float32: (centers - origin) * scale
     origin: np.ndarray,
     scale: float,
-    order: np.ndarray,  # (k,) every centre
     drift: np.ndarray,  # (k,) how far each centre moved since the bounds were true
     most_drift: np.float32,
     labels: np.ndarray,  # (n,) updated, like the bounds
     upper: np.ndarray,  # (n,)
-    lower: np.ndarray,  # (n,)
+    lower: np.ndarray,  # (n, 1)
     moves: np.ndarray,  # (n, 2) filled with each row that changes label, and its old label
     work: np.ndarray,  # WORKSPACE, float32
     batch: np.ndarray,  # (BATCH,) int32
@@ -68,8 +67,8 @@ def search_lanes(
             stop = min(done + BATCH - count, n)
             for i in range(np.uint64(done), np.uint64(stop)):
                 up = (upper[i] + drift[np.uint32(labels[i])]) * UP
-                low = (lower[i] - most_drift) * DOWN
-                upper[i], lower[i] = up, low
+                low = (lower[i, 0] - most_drift) * DOWN
+                upper[i], lower[i, 0] = up, low
                 batch[np.uint64(count)] = i
                 count += not up < low
             done = stop
@@ -80,10 +79,12 @@ def search_lanes(
             _screen(work, first, scaled)
         for b in range(count):
             i, label = np.uint32(batch[b]), np.int64(found[b])
-            upper[i], lower[i] = work[_UPPER, b], work[_LOWER, b]
+            upper[i], lower[i, 0] = work[_UPPER, b], work[_LOWER, b]
             if not work[_UPPER, b] < work[_LOWER, b]:
-                label, _ = closest(X, np.int64(i), centers, order, 0, np.inf)
-                upper[i], lower[i] = INFINITY, 0
+                label, least = 0, np.inf
+                for j in range(len(centers)):
+                    label, least = closer(X, np.int64(i), centers, j, label, least)
+                upper[i], lower[i, 0] = INFINITY, 0
             moves[np.uint64(n_moves), 0], moves[np.uint64(n_moves), 1] = i, labels[i]
             n_moves += label != labels[i]
             labels[i] = label

@@ -270,6 +270,40 @@ def tile_starts(_: Any, rows: Any, at: Any, stride: Any) -> Any:
     return _emits(types.UniTuple(types.int64, TILE)(rows, types.int64, types.int64), emit)
 
 
+@_operation
+def store_tile(_: Any, array: Any, at: Any, tile: Any) -> Any:
+    """Store a tile's vectors one after another. Indexing a tile by a loop's counter is slow."""
+
+    def emit(e: _Emitter, array: Any, at: Any, tile: Any) -> None:
+        for r, vector in enumerate(cgutils.unpack_tuple(e.builder, tile)):
+            place = e.builder.add(at, at.type(r * vector.type.count))
+            e.builder.store(vector, e.address(array, place, vector.type), align=1)
+
+    return _emits(
+        types.none(array, types.intp, types.UniTuple(Vector(array.dtype, tile[0].lanes), TILE)), emit
+    )
+
+
+@_operation
+def tile_minima(_: Any, tile: Any) -> Any:
+    """Eight lanes that begin with each row's smallest value, in far fewer steps than `smallest` on each."""
+
+    def emit(e: _Emitter, tile: Any) -> Any:
+        vectors = (cgutils.unpack_tuple(e.builder, tile) * 2)[:8]
+        run = vectors[0].type.count  # How many lanes each row still has.
+        while (run := run // 2) > 0:
+            pairs = list(zip(vectors[::2], vectors[1::2], strict=False)) or [vectors * 2]
+            lanes = range(vectors[0].type.count * min(len(vectors), 2))
+            halves = [[lane for lane in lanes if lane // run % 2 == side] for side in (0, 1)]
+            masks = [ir.VectorType(_I32, len(half))(half) for half in halves]
+            vectors = [
+                e.pick("<", *(e.builder.shuffle_vector(*pair, mask) for mask in masks)) for pair in pairs
+            ]
+        return vectors[0]
+
+    return _emits(Vector(tile[0].dtype, 8)(tile), emit)
+
+
 def _tile_update(update: Callable[..., Any]) -> Callable[..., Any]:
     @_operation
     def operation(_: Any, array: Any, starts: Any, column: Any, vector: Any, tile: Any) -> Any:

@@ -9,7 +9,7 @@ import numpy as np
 
 from shoal.kernels.dense import DOUBLES
 from shoal.kernels.jit import inline, kernel
-from shoal.kernels.simd import fma, load, load_first, minimum, smallest, splat, store
+from shoal.kernels.simd import fma, load, load_first, minimum, prefetch, smallest, splat, store
 
 _WIDE = 4 * DOUBLES
 
@@ -60,6 +60,8 @@ def _screen(
     length = 0.0
     for at in range(len(values)):
         length += np.float64(values[at]) ** 2
+        for j in range(0, min(wide, 128), DOUBLES):  # Rare columns miss the cache; let the misses overlap.
+            prefetch(columns, indices[at] * wide + j)
     for j in range(0, wide, _WIDE):
         dots = splat(0.0, _WIDE)
         for at in range(len(values)):

@@ -78,4 +78,4 @@ def _opened(sample: Block, data: Dataset) -> Iterator[Dataset]:
 
 def _patience(data: Dataset, k: int, stopping: Stopping) -> Stopping:
     """On large data the last 0.25% of the cost can take hundreds of passes, so stop when gains are small."""
-    return replace(stopping, within=True, least_gain=stopping.tol if data.n_rows > 10_000 else 0.0)
+    return replace(stopping, within=True, least_gain=stopping.tol / 10 if data.n_rows > 10_000 else 0.0)

@@ -57,15 +57,15 @@ def lloyd(
     tolerance = stopping.tol / (totals.weights.sum() * data.n_features)
     for iteration in range(1, stopping.max_iter + 1):
         moved, shift = move_centers(data, centers, totals, spherical)
-        if shift == 0:
-            return Run(centers, totals, iteration, converged=True)
-        centers, previous_cost = moved, cost
-        del totals  # With large k, one summary less in memory matters.
-        totals = data.run(Assign(centers))
-        cost = totals.cost
+        previous_cost = cost
+        if shift > 0:
+            del totals  # With large k, one summary less in memory matters.
+            centers, totals = moved, data.run(Assign(moved))
+            cost = totals.cost
         stalled = stopping.least_gain > 0 and previous_cost - cost < stopping.least_gain * cost
         settled = stalled or shift <= tolerance * (overall or cost)
-        converged = bool(settled and (totals.counts.all() or shift <= _floor(centers).sum()))
+        # An empty cluster is refilled in the next step, unless nothing moves but for rounding.
+        converged = bool(settled if totals.counts.all() else shift <= _floor(centers).sum())
         stopped = watch is not None and watch(Run(centers, totals, iteration, converged))
         if stopped or converged:
             return Run(centers, totals, iteration, converged, stopped)

@@ -26,7 +26,9 @@ def sample_size(data: Dataset, k: int) -> int:
     return min(max(min(wanted, sample_limit(data)), 2 * k), data.n_rows)
 
 
-def representative_sample(data: Dataset, k: int, seed: int, size: int | None = None) -> Block:
+def representative_sample(
+    data: Dataset, k: int, seed: int, size: int | None = None, n_rough: int | None = None
+) -> Block:
     """Weighted rows that stand for the data in any clustering into k, in at most two passes.
 
     Half are drawn evenly and half by their cost under rough centres, so a small, distant group is not missed.
@@ -34,9 +36,9 @@ def representative_sample(data: Dataset, k: int, seed: int, size: int | None = N
     size = size or sample_size(data, k)
     if size >= data.n_rows:
         return gather(data)
-    # A few centres show what is far from the bulk, and cost far less than k.
-    n_rough = min(k, 16)
-    pilot = draw(data, min(64 * n_rough, size), subseed(seed, "pilot"))
+    # Beyond this many, rough centres cost a good share of the fit and show little more.
+    n_rough = min(k, n_rough or 128)
+    pilot = draw(data, min(max(16 * n_rough, 1024), size), subseed(seed, "pilot"))
     rough = Centers(plus_plus(pilot, n_rough, subseed(seed, "rough")))
     typical = float(np.average(costs(pilot, rough), weights=pilot.weights))
     return draw(
@@ -101,4 +103,4 @@ def thinned(sample: Block, k: int, seed: int, n_jobs: int | None) -> Block:
     if 2 * size >= len(sample):
         return sample
     with MemoryDataset.of(sample, n_jobs) as data:
-        return representative_sample(data, k, subseed(seed, "thin"), size)
+        return representative_sample(data, k, subseed(seed, "thin"), size, n_rough=16)

@@ -9,12 +9,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from shoal.cluster.kmeans.lloyd import Run, Stopping, lloyd
-from shoal.cluster.kmeans.passes import nearest
+from shoal.cluster.kmeans.passes import Totals, nearest
 from shoal.cluster.metric import unit_length
 from shoal.data.block import Block, Sums
 from shoal.data.centers import Centers
 from shoal.data.dataset import Dataset
 from shoal.data.dense import DenseRows
+from shoal.kernels.kmeans import part_halves
 
 _SETTLE = Stopping(max_iter=10, within=True, least_gain=1e-3)
 _SPLIT_STEPS = 3
@@ -45,19 +46,19 @@ def _swap(data: Dataset, run: Run) -> np.ndarray | None:
     losses, partners = _merge_losses(run.centers, weights)
     if losses.min() > 2 * run.totals.costs.max():  # No split gains more than its cluster's cost.
         return None
-    gains, halves = _split_gains(data, run)
+    splits = _estimate_splits(data, run)
     swapped, touched = centers.copy(), set[int]()
     mergers = iter(np.argsort(losses, kind="stable").tolist())
-    for split in np.argsort(-gains, kind="stable").tolist():
+    for split in np.argsort(-splits.gains, kind="stable").tolist():
         if split in touched:
             continue
         freed = next((j for j in mergers if not {j, partners[j]} & (touched | {split})), None)
-        if freed is None or gains[split] <= losses[freed] * (1 if touched else 0.5):
+        if freed is None or splits.gains[split] <= losses[freed] * (1 if touched else 0.5):
             break
         partner = partners[freed]
         share = weights[freed] / (weights[freed] + weights[partner] or 1)
         swapped[partner] += share * (centers[freed] - centers[partner])
-        swapped[[split, freed]] = halves[split]
+        swapped[[split, freed]] = splits.halves(run.totals, split)
         touched |= {split, freed, partner}
     return swapped if touched else None
 
@@ -75,22 +76,29 @@ def _merge_losses(centers: Centers, weights: np.ndarray) -> tuple[np.ndarray, li
     return losses, partners.tolist()
 
 
-def _split_gains(data: Dataset, run: Run) -> tuple[np.ndarray, np.ndarray]:
-    """What each cluster's cost would fall by with two centres, and those centres (k, 2, d)."""
-    totals = run.totals
-    middles = run.centers.values
-    axes = data.run(_Farthest(run.centers)).rows - middles
+@dataclass(frozen=True)
+class _Splits:
+    """Each cluster's two halves, and what a centre for each half would save."""
+
+    #: (k, d) from the near half's mean to the far half's.
+    axes: np.ndarray
+    gains: np.ndarray
+    far_weights: np.ndarray
+
+    def halves(self, totals: Totals, j: int) -> tuple[np.ndarray, np.ndarray]:
+        near = (totals.sums[j] - self.far_weights[j] * self.axes[j]) / totals.weights[j]
+        return near, near + self.axes[j]
+
+
+def _estimate_splits(data: Dataset, run: Run) -> _Splits:
+    """A few steps of 2-means in every cluster at once, starting towards its farthest row."""
+    axes = data.run(_Farthest(run.centers)).rows
+    axes -= run.centers.values
+    thresholds, gains = np.einsum("ij,ij->i", axes, run.centers.values), np.empty(len(axes))
     for _ in range(_SPLIT_STEPS):
-        beyond = data.run(_Beyond(run.centers, axes, np.einsum("ij,ij->i", axes, middles)))
-        rest = totals.weights - beyond.weights
-        far = beyond.sums / np.maximum(beyond.weights, 1e-300)[:, None]
-        divided = rest > 1e-9 * totals.weights
-        near = np.where(
-            divided[:, None], (totals.sums - beyond.sums) / np.where(divided, rest, 1)[:, None], far
-        )
-        axes, middles = far - near, (far + near) / 2
-    gains = np.einsum("ij,ij->i", axes, axes) * beyond.weights * (rest / np.maximum(totals.weights, 1e-300))
-    return gains, np.stack([near, far], axis=1)
+        far = data.run(_Beyond(run.centers, axes, thresholds))
+        part_halves(run.totals.table, np.ascontiguousarray(far.sums), far.weights, axes, thresholds, gains)
+    return _Splits(axes, gains, far.weights)
 
 
 @dataclass

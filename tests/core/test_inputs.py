@@ -1,0 +1,132 @@
+"""Whatever holds the rows, the model is the same and the rows are left alone."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+import scipy.sparse
+from numpy.testing import assert_allclose, assert_array_equal
+from samples import B
+
+from shoal import KMeans
+
+WHOLE = (4 * B + 20).round()
+NAMES = ["a", "b", "c", "d"]
+COLUMNS = dict(zip(NAMES, WHOLE.T, strict=True))
+
+
+def split_entries(X):
+    """CSR whose entries are out of order, and each stored as two halves."""
+    n, d = X.shape
+    return scipy.sparse.csr_array(
+        (np.tile(X[:, ::-1] / 2, 2).ravel(), np.tile(np.arange(d)[::-1], 2 * n), np.arange(n + 1) * 2 * d)
+    )
+
+
+def wide_indices(X):
+    matrix = scipy.sparse.csr_array(X)
+    matrix.indices, matrix.indptr = matrix.indices.astype(np.int64), matrix.indptr.astype(np.int64)
+    return matrix
+
+
+FORMS = {
+    **{kind: WHOLE.astype(kind) for kind in ["f2", "f4", ">f8", "g", "u1", "i2", "i8", "O"]},
+    "list": WHOLE.tolist(),
+    "fortran": np.asfortranarray(WHOLE),
+    "strided": WHOLE.repeat(2, axis=1)[:, ::2],
+    "csr": scipy.sparse.csr_matrix(WHOLE),
+    "csc": scipy.sparse.csc_array(WHOLE.astype(int)),
+    "csr with 64-bit indices": wide_indices(WHOLE),
+    "csr with repeats": split_entries(WHOLE),
+    "pandas": pd.DataFrame(COLUMNS),
+    "pandas without names": pd.DataFrame(WHOLE).astype("Int64"),
+    "pandas of many types": pd.DataFrame(COLUMNS).astype(
+        {"a": "Int32", "b": "float32", "c": "double[pyarrow]"}
+    ),
+    "polars": pl.DataFrame(COLUMNS).cast({"a": pl.Int16, "b": pl.Decimal(10, 2)}),
+    "arrow in chunks": pa.concat_tables([pa.table(COLUMNS)[:7], pa.table(COLUMNS)[7:]]),
+    "a list column": pa.table({"id": range(600), "embedding": WHOLE.tolist()}),
+}
+
+
+def fit(X, **settings):
+    return KMeans(3, random_state=0).fit(X, **settings)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gives_the_same_model(form):
+    model, expected = fit(FORMS[form]), fit(WHOLE)
+    assert_allclose(model.cluster_centers_, expected.cluster_centers_, rtol=1e-12)
+    assert_array_equal(model.predict(FORMS[form]), expected.labels_)
+
+
+def test_the_input_is_not_changed():
+    dense, sparse, weights = WHOLE.copy(), split_entries(WHOLE), np.ones(600)
+    for X in dense, sparse:
+        KMeans(3, metric="cosine").fit(X, sample_weight=weights)
+    assert_array_equal(dense, WHOLE)
+    assert_array_equal(sparse.data, split_entries(WHOLE).data)
+    assert dense.flags.writeable and weights.flags.writeable
+
+
+def test_a_memory_map_is_never_copied_whole(tmp_path, peak_memory):
+    X = np.lib.format.open_memmap(tmp_path / "X.npy", "w+", np.int32, (1_000_000, 32))
+    X[::2] = 1
+    model = KMeans(2, init=X[:2], n_jobs=2)
+    assert peak_memory(lambda: model.fit(X)) < 0.7 * X.size * 8
+    assert model.inertia_ == 0
+
+
+def test_columns_are_found_by_name():
+    model = fit(pd.DataFrame(COLUMNS))
+    assert model.feature_names_in_.tolist() == NAMES
+    assert_array_equal(
+        model.predict(pl.DataFrame({"note": ["x"] * 600, **dict(reversed(COLUMNS.items()))})), model.labels_
+    )
+    with pytest.raises(ValueError, match="no column 'd'"):
+        model.predict(pd.DataFrame(COLUMNS).rename(columns={"d": "e"}))
+
+
+def test_a_weight_column_is_not_a_feature():
+    weights = np.arange(600) % 3
+    model = fit(pd.DataFrame({**COLUMNS, "w": weights}), sample_weight="w")
+    assert_allclose(model.cluster_centers_, fit(WHOLE, sample_weight=weights).cluster_centers_)
+
+
+def spoiled(value):
+    X = WHOLE.copy()
+    X[17, 2] = value
+    return X
+
+
+@pytest.mark.parametrize(
+    ("X", "weights", "message"),
+    [
+        (spoiled(np.nan), None, "row 17 .*column 2, is empty or NaN"),
+        (scipy.sparse.csr_array(spoiled(np.inf)), None, "row 17 .*column 2, holds infinity"),
+        (pd.DataFrame(spoiled(-np.inf), columns=NAMES), None, "row 17 .*column 'c', holds minus infinity"),
+        (pl.DataFrame({"a": [1, 2, None, 4]}), None, "row 2 .*column 'a', is empty"),
+        (np.ma.masked_invalid(spoiled(np.nan)), None, "row 17"),
+        (spoiled(1e200), None, "too large"),
+        (pd.DataFrame({"a": [1, 2, 3], "city": list("xyz")}), None, "column 'city' holds .* not numbers"),
+        (pa.table({"v": [[1, 2], [3], [4, 5]]}), None, "row 1 .*1 values, not 2"),
+        (pa.table({"v": [[1, 2], None, [4, 5]]}), None, "row 1 .*null"),
+        (WHOLE, np.r_[np.ones(599), -2], "row 599 .*weight -2"),
+        (WHOLE, np.zeros(600), "every sample weight is zero"),
+        (WHOLE, np.ones(5), r"shape \(5,\), but X has 600 rows"),
+        (WHOLE, "w", "no named columns"),
+        (WHOLE[:0], None, "0 sample"),
+        ("rows.csv", None, "shoal.scan"),
+    ],
+)
+def test_bad_input_is_named(X, weights, message):
+    with pytest.raises(ValueError, match=message):
+        fit(X, sample_weight=weights)
+
+
+def test_a_failed_fit_leaves_the_model_as_it_was():
+    model = fit(WHOLE)
+    with pytest.raises(ValueError, match="NaN"):
+        model.fit(spoiled(np.nan)[:, :3])
+    assert_array_equal(model.predict(WHOLE), model.labels_)
