@@ -34,6 +34,12 @@ class Classes:
         return cls.with_codes(block)[0]
 
     @classmethod
+    def listing(cls, labels: np.ndarray) -> "Classes":
+        """Classes that have no rows yet."""
+        labels = _sorted(labels)
+        return cls(labels, np.zeros(len(labels)), np.zeros(len(labels), np.int64))
+
+    @classmethod
     def with_codes(cls, block: Block) -> tuple["Classes", np.ndarray]:
         """One block's own classes, and its rows' codes among them. Rows of weight zero get the code 0."""
         target = target_of(block)
@@ -47,7 +53,11 @@ class Classes:
     def merge(self, later: Self) -> Self:
         labels = self.labels
         if not np.array_equal(labels, later.labels):
-            labels = _sorted(np.concatenate([each.labels for each in (self, later) if len(each)]))
+            parts = [each.labels for each in (self, later) if len(each)]
+            alike = (
+                len({part.dtype.kind in "US" for part in parts}) == 1
+            )  # NumPy would make words of numbers.
+            labels = _sorted(np.concatenate(parts, dtype=None if alike else object))
         weights = self.spread(self.weights, labels) + later.spread(later.weights, labels)
         counts = self.spread(self.counts, labels) + later.spread(later.counts, labels)
         return type(self)(labels, weights, counts)

@@ -76,6 +76,14 @@ class Probabilities:
 
 
 @dataclass(frozen=True)
+class JointLogProbabilities:
+    scorer: Scorer
+
+    def __call__(self, block: Block) -> dict[str, np.ndarray]:
+        return {"joint_log_probability": self.scorer(block)}
+
+
+@dataclass(frozen=True)
 class Decisions:
     """The scores or, for two classes, the second one's lead."""
 

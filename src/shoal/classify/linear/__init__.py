@@ -1,0 +1,1 @@
+"""Logistic regression and the linear SVM, on one solver."""

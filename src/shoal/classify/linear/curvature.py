@@ -1,0 +1,144 @@
+"""Approximations of the Hessian, and the step that each of them proposes."""
+
+from collections import deque
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from scipy.linalg.blas import daxpy
+from scipy.linalg.lapack import dpotrf, dpotrs
+
+from shoal.classify.linear.problem import Problem, Reading
+from shoal.kernels.linear import lasso_sweeps
+
+
+class Curvature(Protocol):
+    def solve(self, gradient: np.ndarray) -> np.ndarray:
+        """A new array: the inverse times `gradient`."""
+
+
+@dataclass(frozen=True)
+class Diagonal:
+    inverse: np.ndarray
+
+    @classmethod
+    def at(cls, reading: Reading, problem: Problem) -> "Diagonal":
+        """As if the columns were independent, and every row had the mean curvature. It costs no pass."""
+        curvature = max(reading.curvature.mean(), 1e-6 * problem.total_weight)
+        return cls(1 / (curvature * problem.scales**2 + problem.l2))
+
+    def solve(self, gradient: np.ndarray) -> np.ndarray:
+        return gradient * self.inverse
+
+
+class Hessian:
+    """One matrix for all coefficients or, where that would be too large, one for each class."""
+
+    def __init__(self, problem: Problem, grams: np.ndarray, coupled: bool) -> None:
+        size = grams.shape[1]
+        self.matrices = _couple(grams[:, :, :size], problem.m) if coupled else grams[:, :, :size]
+        self._shape = self.matrices.shape[:2]
+        diagonals = np.einsum("kii->ki", self.matrices)
+        # The floor keeps flat directions, such as a repeated column's, from dividing by zero.
+        floor = 1e-15 * problem.total_weight * problem.scales**2
+        diagonals *= 1 + 1e-13
+        diagonals += self.by_class(problem.l2 + floor + np.zeros(problem.m))
+        self._factors: list[np.ndarray] = []
+
+    def by_class(self, point: np.ndarray) -> np.ndarray:
+        return point.T.reshape(self._shape)
+
+    def solve(self, gradient: np.ndarray) -> np.ndarray:
+        self._factors = self._factors or [_cholesky(matrix) for matrix in self.matrices]
+        parts = zip(self._factors, self.by_class(gradient), strict=True)
+        solved = np.array([dpotrs(factor, part, lower=True)[0] for factor, part in parts])
+        return np.ascontiguousarray(solved.reshape(gradient.T.shape).T)
+
+    def lasso_step(self, at: Reading, l1: np.ndarray) -> np.ndarray:
+        """The step to the minimum of the quadratic model with its L1 penalty (proximal Newton)."""
+        parts = (self.by_class(each)[0].copy() for each in (at.point, at.gradient, l1 + 0 * at.point))
+        moved = _lasso(_mirrored(self.matrices)[0], *parts)
+        return moved.reshape(at.point.T.shape).T - at.point
+
+
+def _mirrored(upper: np.ndarray) -> np.ndarray:
+    return np.where(np.tri(upper.shape[1], dtype=bool), upper.transpose(0, 2, 1), upper)
+
+
+def class_pairs(m: int) -> np.ndarray:
+    return np.array([(one, other) for one in range(m) for other in range(one + 1, m)])
+
+
+def _couple(grams: np.ndarray, m: int) -> np.ndarray:
+    """The softmax's Hessian, in which each pair of classes pulls the two together."""
+    size, (ones, others), own = grams.shape[1], class_pairs(m).T, np.arange(m)
+    hessian = np.zeros((m, size, m, size))
+    hessian[ones, :, others] = hessian[others, :, ones] = -_mirrored(grams)
+    hessian[own, :, own] = -hessian.sum(axis=0).transpose(1, 0, 2)
+    return hessian.reshape(1, m * size, m * size)
+
+
+def _cholesky(upper: np.ndarray) -> np.ndarray:
+    """The lower factor. The diagonal is raised until rounding cannot make it fail."""
+    factor, failed = dpotrf(upper.T, lower=True, clean=False)
+    for share in 1e-11, 1e-8, 1e-5, 1e-2, 10:
+        if not failed:
+            break
+        factor, failed = dpotrf(upper.T + np.diag(share * upper.diagonal()), lower=True, clean=False)
+    return factor
+
+
+def _lasso(hessian: np.ndarray, point: np.ndarray, gradient: np.ndarray, l1: np.ndarray) -> np.ndarray:
+    """Coordinate descent finds which coefficients are zero, and a linear solve finishes the others."""
+    hessian = np.ascontiguousarray(hessian)
+    for _ in range(8):
+        lasso_sweeps(hessian, l1, point, gradient, 30)
+        for _ in range(8):
+            free = np.flatnonzero((point != 0) | (l1 == 0))
+            slope = (gradient + l1 * np.sign(point))[free]
+            step = -dpotrs(_cholesky(hessian[free][:, free]), slope, lower=True)[0]
+            crossing = (l1[free] > 0) & (step * point[free] < 0)
+            room = np.divide(-point[free], step, out=np.full(len(free), np.inf), where=crossing)
+            length = min(room.min(), 1)
+            point[free] = np.where(room <= length, 0, point[free] + length * step)
+            gradient += length * step @ hessian[free]
+            if length == 1:
+                break
+        if length == 1 and (np.abs(gradient) <= l1 * (1 + 1e-9))[(point == 0) & (l1 > 0)].all():
+            break
+    return point
+
+
+class History:
+    """The last steps and the changes of gradient along them, which correct a curvature (L-BFGS)."""
+
+    def __init__(self, length: int) -> None:
+        self.pairs: deque[tuple[np.ndarray, np.ndarray, float]] = deque(maxlen=length)
+
+    def add(self, step: np.ndarray, change: np.ndarray) -> None:
+        if (product := np.vdot(step, change)) > 0:
+            self.pairs.append((step.ravel(), change.ravel(), product))
+
+    def solve(self, gradient: np.ndarray, curvature: Curvature) -> np.ndarray:
+        """Nocedal's two loops."""
+        if not self.pairs:
+            return curvature.solve(gradient)
+        shape, vector, amounts = gradient.shape, gradient.flatten(), []
+        for step, change, product in reversed(self.pairs):
+            amounts.append(step @ vector / product)
+            vector = daxpy(change, vector, a=-amounts[-1])
+        _, change, product = self.pairs[-1]
+        vector = curvature.solve(vector.reshape(shape)).ravel()
+        vector *= product / np.vdot(change, curvature.solve(change.reshape(shape)))
+        for step, change, product in self.pairs:
+            vector = daxpy(step, vector, a=amounts.pop() - change @ vector / product)
+        return vector.reshape(shape)
+
+    def solve_within(self, free: np.ndarray, gradient: np.ndarray, curvature: Diagonal) -> np.ndarray:
+        """`solve` for the coefficients that `free` flags, with the others held still."""
+        places, part, solved = np.flatnonzero(free), History(len(self.pairs)), np.zeros(gradient.shape)
+        for step, change, _ in self.pairs:
+            part.add(step[places], change[places])
+        inverse = np.broadcast_to(curvature.inverse, gradient.shape)[free]
+        solved[free] = part.solve(gradient[free], Diagonal(inverse))
+        return solved
