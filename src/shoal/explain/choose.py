@@ -1,0 +1,196 @@
+"""Choosing the number of clusters, and saying when no number is right."""
+
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from shoal.checks import check_count, seed_from
+from shoal.cluster.metric import in_metric
+from shoal.data.dataset import Dataset
+from shoal.data.threads import serial_blas
+from shoal.explain.chance import Evidence, Trial
+from shoal.explain.criteria import Criterion, criterion_for, with_k
+from shoal.explain.wording import listed
+
+_USUAL_KS = range(2, 11)
+_MOST_KS = 500
+STARTS = ("init", "means_init", "weights_init", "precisions_init")
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """How each number of clusters scored."""
+
+    scores: dict[int, float]
+    #: The values of k, best first.
+    ranking: list[int]
+    criterion: str
+    meaning: str = field(repr=False)
+    higher_is_better: bool = field(repr=False)
+    #: False when the rows split no better than look-alikes without groups. None for a precomputed affinity.
+    clear: bool | None
+    #: The silhouettes of such look-alikes at some k, where they compare with `scores`.
+    by_chance: dict[int, float] = field(repr=False)
+    n_sampled: int = field(repr=False)
+
+    @property
+    def best_k(self) -> int:
+        return self.ranking[0]
+
+    @property
+    def runners_up(self) -> list[int]:
+        return self.ranking[1:3]
+
+    @property
+    def at_limit(self) -> bool:
+        """Whether the best k is the largest tried, so that a larger one might be better still."""
+        return len(self.scores) > 1 and self.best_k == max(self.scores)
+
+    @property
+    def passed_over(self) -> list[int]:
+        """The values of k that outscore the best, but hardly outscore rows without groups."""
+        sign = 1 if self.higher_is_better else -1
+        return [k for k in self.scores if sign * self.scores[k] > sign * self.scores[self.best_k]]
+
+    def summary(self) -> str:
+        """The verdict in plain sentences."""
+        k, tried = self.best_k, f"{min(self.scores)} to {max(self.scores)}"
+        if self.clear is False:
+            verdict = "There are no clear groups: these rows split no better than similar rows without any."
+            sentences = [verdict, *[f"Take the {k} clusters as a convenient split."] * (k > 1)]
+        else:
+            sentences = [f"{k} clusters fit best of {tried} ({self.criterion} {self._shown(k)})."]
+        if self.runners_up:
+            others = listed([f"{other} ({self._shown(other)})" for other in self.runners_up])
+            sentences.append(f"Next best{f' by {self.criterion}' * (self.clear is False)}: {others}.")
+        if self.passed_over:
+            sentences.append(
+                f"A split into {listed(self.passed_over)} scores higher, but would do so without any groups."
+            )
+        if self.at_limit and self.clear is not False:
+            sentences.append(f"{k} is the most that was tried, so more may fit better.")
+        return " ".join(sentences)
+
+    def _shown(self, k: int) -> str:
+        score = self.scores[k]
+        return f"{score:,.0f}" if abs(score) >= 100 else f"{score:.3f}"
+
+
+@dataclass(frozen=True)
+class Choice(Comparison):
+    """A comparison of values of k, and the estimator fitted to all the rows with the best of them."""
+
+    best_estimator: Any
+
+
+def choose_k(estimator: Any, X: Any, ks: Iterable[int] | None = None, *, sample_weight: Any = None) -> Choice:
+    """Find the number of clusters that suits the data best, and fit a copy of `estimator` with it.
+
+    k-means and bisecting are scored by the silhouette, fuzzy c-means by the fuzzy silhouette, a mixture by
+    BIC, and spectral clustering by the gap between eigenvalues. All values of k share one sample, so files
+    and Spark see only a few more passes than for a single fit.
+
+    Parameters
+    ----------
+    estimator : a shoal clusterer, whose other parameters are kept. It is not changed.
+    X : array, sparse matrix, table, scan or Spark DataFrame
+    ks : the numbers of clusters to try. None is 2 to 10, or fewer if there are under 30 rows.
+    sample_weight : array of shape (n_rows,), a column's name, or None
+
+    Returns
+    -------
+    Choice, with `best_k`, `best_estimator`, `scores` by k, `runners_up`, `clear` and `summary()`.
+
+    Examples
+    --------
+    >>> import numpy as np, shoal
+    >>> X = np.random.default_rng(0).normal(size=(300, 3)) + 8 * np.eye(3).repeat(100, axis=0)
+    >>> choice = choose_k(shoal.KMeans(random_state=0), X)
+    >>> choice.best_k, choice.clear
+    (3, True)
+    """
+    with _opened(estimator, X, sample_weight) as (seeded, data):
+        comparison = _compare(seeded, data, ks)
+        best = with_k(seeded, comparison.best_k)
+        best.callback = estimator.callback  # The callback itself, where a clone would have a copy.
+        return Choice(**vars(comparison), best_estimator=best.fit(data))
+
+
+def compare_ks(
+    estimator: Any, X: Any, ks: Iterable[int] | None = None, *, sample_weight: Any = None
+) -> Comparison:
+    """`choose_k` without the final fit."""
+    with _opened(estimator, X, sample_weight) as (seeded, data):
+        return _compare(seeded, data, ks)
+
+
+@contextmanager
+def _opened(estimator: Any, X: Any, sample_weight: Any) -> Iterator[tuple[Any, Dataset]]:
+    """The rows, and a copy of the estimator with one seed for all its fits and no callback."""
+    criterion_for(estimator)
+    parameters = estimator.get_params()
+    for name in STARTS:
+        if not isinstance(parameters.get(name), str | None):
+            raise ValueError(f"{name} gives a start for one number of clusters; leave it out to choose k")
+    seeded = type(estimator)(
+        **parameters | {"callback": None, "random_state": seed_from(estimator.random_state)}
+    )
+    with seeded._fitting(X, sample_weight=sample_weight) as data:
+        yield seeded, data
+
+
+def _compare(estimator: Any, data: Dataset, given: Iterable[int] | None) -> Comparison:
+    criterion = criterion_for(estimator)
+    ks = _checked(given, criterion, data.n_rows)
+    sign = -1 if criterion.higher_is_better else 1
+    # A trial fit with the wrong k may well not settle. Only the final fit has anything to tell the user.
+    with serial_blas(), warnings.catch_warnings(action="ignore", category=UserWarning):
+        values, n_sampled = criterion.scores(estimator, data, ks)
+        scores = dict(zip(ks, map(float, values), strict=True))
+        ranking = sorted(ks, key=lambda k: sign * round(scores[k], 12))
+        clear, by_chance = None, {}
+        if getattr(estimator, "affinity", None) != "precomputed":
+            trial = Trial(in_metric(data, getattr(estimator, "metric", "euclidean")), estimator.random_state)
+            evidence = trial.silhouettes(ks, ranking[0])
+            clear = ranking[0] > 1 and (
+                evidence.clear or _finds_shapes(estimator, criterion, trial, ranking[0])
+            )
+            if clear and criterion.round_clusters:
+                ranking = _chance_last(ranking, evidence)
+            if trial.as_given and criterion.name == "silhouette" and estimator.metric == "euclidean":
+                by_chance = dict(zip(evidence.ks.tolist(), evidence.expected.tolist(), strict=True))
+    about = criterion.name, criterion.meaning, criterion.higher_is_better
+    return Comparison(scores, ranking, *about, clear, by_chance, n_sampled)
+
+
+def _finds_shapes(estimator: Any, criterion: Criterion, trial: Trial, k: int) -> bool:
+    if criterion.round_clusters:
+        return False
+    return trial.cuts_through_gaps(lambda rows: with_k(estimator, min(k, len(rows))).fit_predict(rows))
+
+
+def _chance_last(ranking: list[int], evidence: Evidence) -> list[int]:
+    """Lopsided rows split well in two whatever their groups, so a k that hardly beats chance goes last."""
+    least = max(map(evidence.lead, ranking)) / 7
+    return sorted(ranking, key=lambda k: evidence.lead(k) < least)
+
+
+def _checked(given: Iterable[int] | None, criterion: Criterion, n_rows: int) -> list[int]:
+    if n_rows < 3:
+        raise ValueError(f"choosing k takes at least 3 rows, and the data has {n_rows}")
+    if given is None:
+        return [k for k in _USUAL_KS if k <= max(n_rows // 3, min(4, n_rows - 1))]
+    if isinstance(given, str) or not np.iterable(given):
+        raise ValueError(f"ks={given!r} must list the numbers of clusters to try, such as range(2, 11)")
+    ks = {check_count("k", k, criterion.least_k) for k, _ in zip(given, range(_MOST_KS + 1), strict=False)}
+    if not 0 < len(ks) <= _MOST_KS:
+        raise ValueError(
+            f"from 1 to {_MOST_KS} values of k can be tried at once; a wide range can go in steps"
+        )
+    if max(ks) >= n_rows:
+        raise ValueError(f"k={max(ks)} cannot be scored on {n_rows} rows; try up to {n_rows - 1}")
+    return sorted(ks)

@@ -1,0 +1,198 @@
+"""Drawing on Matplotlib axes. `shoal.plot` and the report decide what to draw."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+from matplotlib import font_manager, patheffects, rcParams
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap, to_hex, to_rgb
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+
+from shoal.explain.choose import Comparison
+from shoal.explain.profiles import Profile
+from shoal.explain.scene import Scene
+from shoal.explain.wording import amount, percent, shortened, tally
+
+#: Okabe and Ito's colours for colour-blind readers. Past eight clusters the marker changes too.
+PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#404040", "#F0E442")
+_MARKERS = "os^DvPX<>"
+#: Blue against orange, which every common kind of colour blindness keeps apart.
+SHADES = LinearSegmentedColormap.from_list("shoal", ["#4C94CC", "#B9D6EC", "#FFFFFF", "#FAD5A5", "#EE9636"])
+INK, MUTED, RULE = "#1F2933", "#5F6B7A", "#D5DAE1"
+
+MOST_CLUSTERS, MOST_COLUMNS = 40, 24
+_EAST_ASIAN_FONTS = (
+    "Noto Sans CJK",
+    "Noto Sans SC",
+    "PingFang",
+    "Hiragino Sans",
+    "Microsoft YaHei",
+    "WenQuanYi",
+)
+
+
+def color(cluster: int) -> str:
+    return PALETTE[cluster % len(PALETTE)]
+
+
+def ink_on(background: str) -> str:
+    return "#000000" if np.dot(np.power(to_rgb(background), 2.2), [0.21, 0.72, 0.07]) > 0.18 else "#FFFFFF"
+
+
+def shade(contrast: float) -> str:
+    """The colour of a value from -1 to 1."""
+    return to_hex(SHADES(float(np.nan_to_num(contrast)) / 2 + 0.5))
+
+
+@cache
+def _fallback_fonts() -> list[str]:
+    return sorted(
+        {font.name for font in font_manager.fontManager.ttflist if font.name.startswith(_EAST_ASIAN_FONTS)}
+    )[:1]
+
+
+def _as_typed() -> dict[str, Any]:
+    """Options for a user's own words: dollar signs are no formula, and Chinese gets a font that has it."""
+    return {"parse_math": False, "usetex": False, "family": [*rcParams["font.family"], *_fallback_fonts()]}
+
+
+def _tidy(ax: Axes, x: str = "", y: str = "", spines: Sequence[str] = ("left", "bottom")) -> Axes:
+    for side, spine in ax.spines.items():
+        spine.set(visible=side in spines, color=RULE)
+    ax.tick_params(color=RULE)
+    ax.set_xlabel(x, **_as_typed())
+    ax.set_ylabel(y, **_as_typed())
+    return ax
+
+
+def _plain_numbers() -> FuncFormatter:
+    return FuncFormatter(lambda value, _: amount(round(value, 12), digits=6))
+
+
+def sizes(ax: Axes, counts: np.ndarray) -> Axes:
+    shown = np.sort(np.argsort(-counts, kind="stable")[:MOST_CLUSTERS])
+    bars = ax.barh([str(j) for j in shown], counts[shown], color=[color(j) for j in shown], height=0.7)
+    ax.bar_label(
+        bars, [f"{tally(counts[j])} ({percent(counts[j] / counts.sum())})" for j in shown], padding=4
+    )
+    ax.set(xlim=(0, 1.3 * counts.max()), ylim=(len(shown) - 0.4, -0.6), xticks=[])
+    return _tidy(ax, "rows", "cluster", spines=["left"])
+
+
+def heat_map(ax: Axes, found: Profile) -> Axes:
+    clusters, columns = found.largest(MOST_CLUSTERS), found.telling_columns(MOST_COLUMNS)
+    contrasts = np.c_[found.contrasts[np.ix_(clusters, columns)].T, np.zeros(len(columns))]
+    image = ax.imshow(contrasts, cmap=SHADES, vmin=-1, vmax=1, aspect="auto")
+    for y, j in enumerate(columns if len(clusters) <= 12 else ()):
+        for x, value in enumerate([*found.values[clusters, j], found.overall[j]]):
+            ax.text(x, y, found.shown(value, j), ha="center", va="center", color=INK, size="small")
+    ax.set_xticks(range(len(clusters) + 1), [*map(str, clusters), "all"])
+    ax.set_yticks(range(len(columns)), [shortened(found.columns[j], 28) for j in columns], **_as_typed())
+    ax.tick_params(length=0)
+    key = ax.figure.colorbar(image, ax=ax, shrink=0.6, aspect=25)
+    key.set_ticks([-1, 0, 1], labels=["lower", "like the rest", "higher"])
+    key.ax.spines["outline"].set_visible(False)
+    return _tidy(ax, "cluster", spines=[])
+
+
+def scatter(ax: Axes, scene: Scene, numbered: bool = True, dot_area: float = 1.0) -> Axes:
+    labels, area = scene.labels, dot_area * float(np.clip(900 / max(len(scene.labels), 1) ** 0.55, 9, 50))
+    shapes = labels // len(PALETTE) % len(_MARKERS)
+    for shape in np.unique(shapes):
+        x, y = scene.places[shapes == shape].T
+        colors = np.take(PALETTE, labels[shapes == shape], mode="wrap")
+        ax.scatter(x, y, area, colors, marker=_MARKERS[shape], alpha=0.75, linewidths=0, rasterized=True)
+    present, counts = np.unique(labels, return_counts=True)
+    for cluster in present[np.argsort(-counts, kind="stable")[: 64 * numbered]]:
+        _number(ax, cluster, _heart(scene.places[labels == cluster]), small=len(present) > 20)
+    if scene.in_units:
+        ax.xaxis.set_major_formatter(_plain_numbers())
+        ax.yaxis.set_major_formatter(_plain_numbers())
+        ax.locator_params(nbins=6)
+    else:
+        ax.set_aspect("equal", adjustable="datalim")
+        ax.set_xticks([])
+    if not (scene.in_units and scene.axis_names[1]):
+        ax.set_yticks([])
+    return _tidy(ax, *scene.axis_names)
+
+
+def _heart(places: np.ndarray) -> np.ndarray:
+    """The dot nearest to a cluster's middle, which for a ring is not the middle itself."""
+    offsets = (places - np.median(places, axis=0)) / np.where(places.std(axis=0) > 0, places.std(axis=0), 1)
+    return places[np.square(offsets).sum(axis=1).argmin()]
+
+
+def _number(ax: Axes, cluster: int, place: Sequence[float] | np.ndarray, small: bool = False) -> None:
+    badge = {
+        "boxstyle": "circle,pad=0.28",
+        "facecolor": color(cluster),
+        "edgecolor": "white",
+        "linewidth": 1.4,
+    }
+    outline = [patheffects.withSimplePatchShadow((0, -0.8), shadow_rgbFace=INK, alpha=0.5)]
+    options = {"ha": "center", "va": "center_baseline", "weight": "bold", "size": 7 if small else 10}
+    ax.text(
+        place[0],
+        place[1],
+        str(cluster),
+        color=ink_on(color(cluster)),
+        bbox=badge | {"path_effects": outline},
+        **options,
+    )
+
+
+def k_curve(ax: Axes, comparison: Comparison, used: int | None = None) -> Axes:
+    ks, scores = list(comparison.scores), comparison.scores
+    ax.plot(ks, list(scores.values()), "o-", color=PALETTE[0], markersize=4, label="these rows")
+    if comparison.by_chance:
+        chance = comparison.by_chance
+        ax.plot(list(chance), list(chance.values()), "--", color=MUTED, label="similar rows with no groups")
+    best = comparison.best_k
+    ax.plot(best, scores[best], "o", color=PALETTE[1], markersize=11, label=f"best: {best}")
+    if used in scores and used != best:
+        ax.plot(used, scores[used], "s", color=INK, fillstyle="none", markersize=11, label=f"used: {used}")
+    if "silhouette" in comparison.criterion:
+        ax.set_ylim(
+            min(0, *scores.values()), 1.12 * max(0.05, *scores.values(), *comparison.by_chance.values())
+        )
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    ax.yaxis.set_major_formatter(_plain_numbers())
+    ax.legend(frameon=False, ncols=4, loc="lower left", bbox_to_anchor=(0, 1), borderpad=0, columnspacing=1.2)
+    better = "higher" if comparison.higher_is_better else "lower"
+    return _tidy(ax, "number of clusters", f"{comparison.criterion} ({better} is better)")
+
+
+def convergence(ax: Axes, runs: list[list[float]], objective: str = "objective") -> Axes:
+    for run in runs:
+        marker = "o" if len(run) <= 40 else None
+        ax.plot(
+            range(1, len(run) + 1),
+            run,
+            marker=marker,
+            markersize=4,
+            color=PALETTE[0],
+            alpha=0.9 / len(runs) ** 0.4,
+        )
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    ax.yaxis.set_major_formatter(_plain_numbers())
+    return _tidy(ax, "iteration", objective)
+
+
+def dendrogram(ax: Axes, linkage: np.ndarray) -> Axes:
+    from scipy.cluster import hierarchy
+
+    k = len(linkage) + 1
+    tree = hierarchy.dendrogram(linkage, p=MOST_CLUSTERS, truncate_mode="lastp", no_plot=True)
+    for x, y in zip(tree["icoord"], tree["dcoord"], strict=True):
+        ax.plot(x, y, color=MUTED, linewidth=1.4)
+    for place, leaf in enumerate(tree["leaves"]):
+        if leaf < k:
+            _number(ax, leaf, (5 + 10 * place, 0), small=k > 16)
+        else:
+            ax.text(5 + 10 * place, 0, tree["ivl"][place], ha="center", va="top", size=7, color=MUTED)
+    top = linkage[:, 2].max() or 1
+    ax.set(xlim=(0, 10 * len(tree["leaves"])), ylim=(-0.08 * top, 1.05 * top), xticks=[], yticks=[])
+    return _tidy(ax, "cluster", "spread before the split →", spines=[])
