@@ -1,0 +1,70 @@
+"""Which rows each tree gets, and with what weight."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from shoal.classify.classes import Classes, target_of
+from shoal.data.block import Block
+from shoal.data.rows import read_only
+from shoal.kernels.draws import subseed
+from shoal.kernels.tree_rows import ENTRY, EVERY_ROW, WITH_REPLACEMENT, WITHOUT_REPLACEMENT, draw_entries
+
+#: All the weight comes to under 2**47 units. float64 adds whole numbers exactly up to 64 times that.
+_UNIT_BITS = 47
+
+
+@dataclass(frozen=True, eq=False)
+class Bagging:
+    """A row's draws depend on the seed, the tree and the row's position alone.
+
+    Weights are rounded to a whole number of tiny units. Their sums are then exact in any order, so a tree
+    is the same however its rows are divided between blocks, threads and machines.
+    """
+
+    seed: int
+    method: int
+    #: For each class, how often a row is drawn, and what a draw weighs; see `draw_entries`.
+    rates: np.ndarray
+    worths: np.ndarray
+    #: The weight of each class that a tree gets on average, and about how many rows.
+    class_weights: np.ndarray
+    n_rows: int
+
+    @classmethod
+    def of(
+        cls, classes: Classes, factors: np.ndarray, seed: int, bootstrap: bool, max_samples: float | None
+    ) -> Self:
+        """`factors` are the class weights, and `max_samples` is a count of draws or, as a float, a share."""
+        n_rows, weight = int(classes.counts.sum()), classes.weights.sum()
+        # A weight of w is w copies of a row. Weights that average under 1 can only be relative.
+        copies = max(weight, n_rows) if bootstrap else n_rows
+        share = max_samples / copies if isinstance(max_samples, int) else max_samples or 1.0
+        if bootstrap:
+            worths = factors * (weight / copies)
+            method, rates = WITH_REPLACEMENT, share / np.where(worths > 0, worths, np.inf)
+        else:
+            share = min(share, 1.0)
+            method, worths = EVERY_ROW if share == 1 else WITHOUT_REPLACEMENT, factors
+            rates = np.full(len(classes), share)
+        drawn = n_rows * -math.expm1(-share * copies / n_rows) if bootstrap else n_rows * share
+        return cls(seed, method, rates, worths, classes.weights * factors * share, math.ceil(drawn))
+
+    @property
+    def unit(self) -> float:
+        # The odd factor keeps a round total, such as 1, away from a step that its last bit could tip.
+        return math.ldexp(1.0, max(math.frexp(self.class_weights.sum() / 1.37)[1] + 1 - _UNIT_BITS, -1074))
+
+    def entries(self, block: Block, tree: int) -> np.ndarray:
+        """The block's rows that the tree draws."""
+        entries = np.empty(len(block), ENTRY)
+        rows = subseed(self.seed, "rows", tree), block.start, read_only(target_of(block)), block.weights
+        count = draw_entries(
+            *rows, self.method, read_only(self.rates), read_only(self.worths), self.unit, entries
+        )
+        return entries[:count]
+
+    def root_key(self, tree: int) -> int:
+        return subseed(self.seed, "features", tree)

@@ -1,0 +1,137 @@
+"""Growing trees and subtrees from binned rows that are in memory."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from shoal.classify.trees.sapling import Plan, Sapling, enlarged
+from shoal.data.block import Block
+from shoal.data.dataset import Dataset
+from shoal.data.memory import MemoryDataset
+from shoal.data.threads import thread_count
+from shoal.kernels.tree_growth import BUD, Workspace, grow
+from shoal.kernels.tree_rows import ENTRY, LINK, SparseBins
+
+#: Histograms that one sweep over a node's rows fills should stay in the processor's second cache.
+_SWEEP_BYTES = 256 << 10
+#: Below this many rows times candidates, a subtree is not worth sharing between threads.
+_WORTH_SHARING = 200_000
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """A node whose whole subtree is to be grown."""
+
+    tree: int
+    node: int
+    depth: int
+    key: int
+    #: None for a root, whose entries are drawn when its turn comes.
+    entries: np.ndarray | None = None
+
+
+def finish_jobs(data: Dataset, plan: Plan, block: Block, jobs: list[Job], saplings: list[Sapling]) -> None:
+    """Grow each job's subtree into its tree. `block` has binned rows, and `data` is where they came from.
+
+    A job that would leave threads idle grows one level, and its children become jobs.
+    """
+    grower, threads = _Grower(plan, block, data.schema.dtype), thread_count(data.n_jobs)
+
+    def size(job: Job) -> int:
+        return plan.bagging.n_rows if job.entries is None else len(job.entries)
+
+    largest = max(sum(map(size, jobs)) / (2 * threads), _WORTH_SHARING / plan.rules.n_candidates)
+
+    def work(_: Any, job: Job) -> tuple[Sapling, list[Job]]:
+        return grower.grow(job, one_level=threads > 1 and plan.max_leaves is None and size(job) > largest)
+
+    with MemoryDataset.of(block, data.n_jobs) as pool:
+        try:
+            waiting: list[Job] = []
+            while jobs or waiting:
+                # Large jobs are divided first, so that the rest can be shared out in one go.
+                if not jobs:
+                    jobs, waiting = sorted(waiting, key=size, reverse=True), []
+                done, jobs = zip(jobs, pool.each(work, jobs), strict=True), []
+                for job, (branch, children) in done:
+                    shift = saplings[job.tree].graft(branch, job.node)
+                    for child in children:
+                        (jobs if size(child) > largest else waiting).append(
+                            replace(child, node=child.node + shift)
+                        )
+        finally:
+            grower.stopped = True
+
+
+class _Grower:
+    """The rows, and working space that threads borrow."""
+
+    def __init__(self, plan: Plan, block: Block, dtype: np.dtype) -> None:
+        self.plan, self.block, self.stopped = plan, block, False
+        self._idle: list[tuple[Workspace, Any, np.ndarray]] = []
+        rows: Any = block.rows
+        self._dense = None if rows.sparse else rows.values
+        if rows.sparse:
+            columns = rows.to_scipy().tocsc()
+            by_column = columns.indptr.astype(np.int64), columns.indices.astype(np.uint32), columns.data
+            self._sparse = *rows.arrays[::-1], *by_column, plan.binning.zero_bins(dtype)
+
+    def grow(self, job: Job, one_level: bool) -> tuple[Sapling, list[Job]]:
+        """The job's subtree, and the jobs that it leaves."""
+        plan, branch = self.plan, Sapling(self.plan)
+        entries = plan.bagging.entries(self.block, job.tree) if job.entries is None else job.entries
+        buds = np.array([(0, job.depth, job.key, 0, len(entries))], BUD)
+        try:
+            space = self._idle.pop()
+        except IndexError:
+            space = self._new_space()
+        if plan.max_leaves is None:
+            buds = self._settle(
+                branch, entries, buds, job.depth if one_level else plan.rules.max_depth, space
+            )
+        while plan.max_leaves is not None and len(buds):
+            depth = int(buds["depth"][0])
+            buds["depth"][~branch.may_grow(buds["node"])] = plan.rules.max_depth
+            buds = self._settle(branch, entries, buds, depth, space)
+            buds["depth"] = depth + 1
+        self._idle.append(space)
+        left = [
+            Job(job.tree, node, depth, key, entries[first:stop])
+            for node, depth, key, first, stop in buds.tolist()
+        ]
+        return branch, left
+
+    def _settle(
+        self, branch: Sapling, entries: np.ndarray, buds: np.ndarray, last_depth: int, space: Any
+    ) -> np.ndarray:
+        """Settle the buds and their descendants down to `last_depth`. Returns the buds below that."""
+        plan, (work, sparse, spare) = self.plan, space
+        height, paused, n_paused = len(buds), np.empty(2 * len(buds) + 2, BUD), 0
+        while height:
+            if self.stopped:
+                raise RuntimeError("the fit was stopped")
+            branch.make_room(min(len(entries), 1024))
+            buds = enlarged(buds, height + 64)
+            rows = self._dense, sparse, entries, spare, plan.binning.bins
+            tree = branch.arrays, branch.used
+            height, n_paused = grow(
+                *rows, plan.rules, work, *tree, buds, height, last_depth, paused, n_paused
+            )
+        return paused[:n_paused]
+
+    def _new_space(self) -> tuple[Workspace, Any, np.ndarray]:
+        plan, rows = self.plan, self.block.rows
+        n_features, n_slots = plan.n_features, 1
+        if not rows.sparse:
+            n_slots = min(max(_SWEEP_BYTES // (plan.span * plan.stride * 8), 1), plan.rules.n_candidates)
+        histograms = plan.new_histograms(n_slots, counted=rows.sparse or plan.rules.min_leaf_rows > 1)
+        features = np.arange(n_features, dtype=np.uint32)
+        classes = np.zeros(plan.n_classes), np.zeros(plan.n_classes, np.int64)
+        work = Workspace(plan.new_search(), histograms, features, features.copy(), *classes)
+        sparse = None
+        if rows.sparse:
+            links = np.empty(min(max(rows.values.size // 4, 1 << 16), 2**31 - 1), LINK)
+            chains = np.zeros(n_features + 64, np.uint8), np.empty(n_features, np.int32)
+            sparse = SparseBins(*self._sparse, np.zeros(len(rows), np.uint32), links, *chains)
+        return work, sparse, np.empty(len(rows), ENTRY)
