@@ -147,10 +147,10 @@ def predict(quick):
     return table
 
 
-def add_fits(table, job, X, k, rounds=3, **settings):
+def add_fits(table, job, X, k, rounds=3, kinds=None, **settings):
     from sklearn.cluster import KMeans
 
-    kinds = {"shoal": shoal.KMeans, "scikit-learn": KMeans}
+    kinds = dict(zip(["shoal", "scikit-learn"], kinds or (shoal.KMeans, KMeans), strict=True))
     with warnings.catch_warnings(action="ignore"):
         timings = race(
             {who: partial(kind(k, random_state=0, **settings).fit, X) for who, kind in kinds.items()}, rounds
@@ -198,6 +198,27 @@ def other_shapes(quick):
     table.add_race(
         "iris, predict one row", race({who: partial(m.predict, X[:1]) for who, m in models.items()}, 10)
     )
+    return table
+
+
+@benchmark("bisecting")
+def bisecting(quick):
+    from sklearn.cluster import BisectingKMeans
+    from sklearn.datasets import load_iris
+
+    table = Table("Bisecting k-means", "Default fits. In brackets, the cost over shoal's.")
+    scale, rng = 10 if quick else 1, np.random.default_rng(0)
+    kinds = shoal.BisectingKMeans, BisectingKMeans
+    for name, X, k in [
+        ("patches", workloads.patches(200_000 // scale), 64),
+        ("patches", workloads.patches(200_000 // scale).astype(np.float64), 64),
+        ("noise", rng.normal(size=(1_000_000 // scale, 2)), 16),
+        ("noise", rng.normal(size=(50_000 // scale, 100)), 200),
+        ("noise", rng.normal(size=(20_000 // scale, 500)), 8),
+        ("text", workloads.text(50_000 // scale)[0], 20),
+        ("iris", load_iris().data, 3),
+    ]:
+        add_fits(table, f"{describe(name, X, k)}, {X.dtype}", X, k, kinds=kinds)
     return table
 
 

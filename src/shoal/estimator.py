@@ -138,10 +138,13 @@ class Estimator(BaseEstimator):
     def _fitted_request(self, y: Any = None, sample_weight: Any = None) -> Request:
         self._require_fit()
         request = self._request(y, sample_weight, columns=self.input_columns_, n_features=self.n_features_in_)
+        request = replace(request, index_base=getattr(self, "index_base_", None))
         return request if self.preparation_ is None else self.preparation_.adapt(request)
 
     def _note_input(self, schema: Schema) -> None:
         self.n_features_in_, self.input_columns_, self.preparation_ = schema.n_features, schema.columns, None
+        if schema.index_base is not None:
+            self.index_base_ = schema.index_base
         if schema.feature_names:
             self.feature_names_in_ = np.array(schema.feature_names, dtype=object)
 
@@ -178,7 +181,10 @@ def load(path: str | os.PathLike[str]) -> Any:
         check_count("n_features_in_", model.n_features_in_, least=0)
         if not all(isinstance(column, str) for column in model.input_columns_ or ()):
             raise ValueError("its column names are not text")
-        if model.preparation_ is not None and model.preparation_.n_features != model.n_features_in_:
+        preparation = model.preparation_
+        if preparation is not None and not (
+            callable(preparation) and preparation.n_features == model.n_features_in_
+        ):
             raise ValueError("its preparation does not give the features that its model takes")
         model._check_stored()
         return model
@@ -189,4 +195,6 @@ def _estimator_type(name: str) -> type[Estimator]:
 
 
 def _record_types(estimator: str) -> dict[str, type]:
-    return {kind.__name__: kind for kind in _estimator_type(estimator)._records}
+    from shoal.data.prepare.preparation import RECORDS
+
+    return {kind.__name__: kind for kind in (*RECORDS, *_estimator_type(estimator)._records)}

@@ -66,6 +66,14 @@ class DenseRows(Rows):
         search = previous if usable else Search.blank(len(self), centers)
         return search, search.totals(self.values, read_only(weights), centers)
 
+    def descend(self, centers: np.ndarray, first_child: np.ndarray) -> np.ndarray:
+        nodes = np.zeros(len(self), np.int32)
+        if first_child[0]:
+            dense.descend(
+                self.values, np.ascontiguousarray(centers), first_child, nodes, np.empty(128, np.int64)
+            )
+        return nodes
+
     def squared_distances(self, centers: Centers) -> np.ndarray:
         squared = np.empty((len(self), len(centers)))
         tile = np.zeros((len(_TILE_ROWS), round_up(self.n_features, dense.DOUBLES) | dense.DOUBLES))

@@ -23,6 +23,8 @@ class Request:
     allow_text: bool = False
     #: The width that a fitted model needs.
     n_features: int | None = None
+    #: Whether LIBSVM indices count from 0 or 1, as they did in the fit.
+    index_base: int | None = None
     n_jobs: int | None = None
     #: Who asks, for messages.
     estimator: str = "the model"
@@ -39,6 +41,8 @@ class Schema:
     #: The features that hold text or categories.
     text: tuple[str, ...] = ()
     weighted: bool = False
+    #: Whether the indices of a LIBSVM source count from 0 or 1.
+    index_base: int | None = None
 
     @property
     def feature_names(self) -> tuple[str, ...] | None:

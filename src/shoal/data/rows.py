@@ -87,6 +87,13 @@ class Rows(ABC):
         """
 
     @abstractmethod
+    def descend(self, centers: np.ndarray, first_child: np.ndarray) -> np.ndarray:
+        """Each row's leaf, in int32, going from node 0 to the nearer of `first_child[node]` and the next node.
+
+        `centers` is (m, d). `first_child` is (m,) in int64: an odd number above the node's own, or 0 for a leaf.
+        """
+
+    @abstractmethod
     def squared_distances(self, centers: Centers) -> np.ndarray:
         """(n, k): from every row to every centre."""
 

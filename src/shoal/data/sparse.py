@@ -134,6 +134,13 @@ class SparseRows(Rows):
             totals[:, place] = np.bincount(labels, amounts, len(centers))
         return _Labels(centers, labels), totals
 
+    def descend(self, centers: np.ndarray, first_child: np.ndarray) -> np.ndarray:
+        left, right = centers[1::2], centers[2::2]
+        nodes, thresholds = np.empty(len(self), np.int32), np.zeros(len(centers))
+        thresholds[1::2] = np.einsum("ij,ij->i", right - left, right + left) / 2
+        sparse.descend(*self.arrays, np.ascontiguousarray(centers), first_child, thresholds, nodes)
+        return nodes
+
     def squared_distances(self, centers: Centers) -> np.ndarray:
         squared = np.empty((len(self), len(centers)))
         sparse.all_distances(*self.arrays, *centers.columns_and_norms, np.empty(len(centers) + 32), squared)

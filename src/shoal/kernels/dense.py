@@ -109,3 +109,27 @@ def all_distances(
                 for r in range(TILE):
                     room = k - strip * DOUBLES if b + r < count else 0
                     store_first(squared, (first + b + r) * k + strip * DOUBLES, room, sums[r])
+
+
+@kernel
+def descend(
+    X: np.ndarray, points: np.ndarray, first_child: np.ndarray, nodes: np.ndarray, moving: np.ndarray
+) -> None:
+    """Move each row from its entry in `nodes` (n,) to the nearer child, down to a leaf. Ties go to the first.
+
+    Rows go down a level together, a batch at a time, so that no row waits for its own last step.
+    """
+    for first in range(0, len(X), len(moving)):
+        count = min(len(moving), len(X) - first)
+        for b in range(count):
+            moving[b] = first + b
+        while count:
+            before, count = count, 0
+            for b in range(before):
+                i = moving[b]
+                left = first_child[np.uint32(nodes[i])]
+                node = left + (
+                    squared_distance(X, i, points, left + 1) < squared_distance(X, i, points, left)
+                )
+                nodes[i], moving[np.uint64(count)] = node, i
+                count += first_child[np.uint64(node)] > 0

@@ -172,3 +172,24 @@ def sums_by_label(
         total, weight = sums[labels[i]], weights[i]
         for at in range(np.uint64(offsets[i]), np.uint64(offsets[i + 1])):
             total[np.uint32(indices[at])] += weight * values[at]
+
+
+@kernel
+def descend(
+    values: np.ndarray,
+    indices: np.ndarray,
+    offsets: np.ndarray,
+    points: np.ndarray,  # (m, d) each node's centre
+    first_child: np.ndarray,  # (m,) 0 for a leaf
+    thresholds: np.ndarray,  # (m,) for a first child, the step to its sibling times the point between them
+    nodes: np.ndarray,  # (n,) filled with each row's leaf
+) -> None:
+    for i in range(len(nodes)):
+        node = 0
+        while first_child[node]:
+            left, dot = first_child[node], 0.0
+            for at in range(np.uint64(offsets[i]), np.uint64(offsets[i + 1])):
+                column = np.uint32(indices[at])
+                dot += values[at] * (points[left + 1, column] - points[left, column])
+            node = left + (dot > thresholds[left])
+        nodes[i] = node

@@ -4,19 +4,19 @@ from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from shoal.checks import check_array, check_choice, check_count, check_number, seed_from
-from shoal.cluster.base import Clusterer, check_cluster_count, given_centers, warn_if_clusters_are_empty
+from shoal.checks import check_choice, check_count, check_number, seed_from
+from shoal.cluster.base import check_cluster_count, given_centers, warn_if_clusters_are_empty
+from shoal.cluster.centered import CenteredClusterer
 from shoal.cluster.kmeans.fit import INITS, fit_kmeans
 from shoal.cluster.kmeans.lloyd import Run, Stopping
-from shoal.cluster.kmeans.passes import Assign, Distances, Label
+from shoal.cluster.kmeans.passes import Assign, Label
 from shoal.cluster.metric import METRICS, in_metric
-from shoal.data.centers import Centers
+from shoal.data.request import Schema
 from shoal.progress import Progress
 
 
-class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
+class KMeans(CenteredClusterer):
     """Exact k-means on arrays, tables, scanned files and Spark DataFrames.
 
     Parameters
@@ -105,53 +105,23 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
         warn_if_clusters_are_empty(self.cluster_sizes_, run.converged)
         return self
 
-    def predict(self, X: Any, return_distance: bool = False) -> Any:
-        """Each row's nearest centre and, with `return_distance`, its distance to it.
-
-        Data in memory gives an array, or a pair of them. A Spark DataFrame or a scan gives its rows, lazily,
-        with the columns `prediction` and `distance` added.
-        """
-        return self._annotate(X, Label(self._centers(), self.metric, return_distance))
-
-    def transform(self, X: Any) -> Any:
-        """Each row's distance to every centre: Euclidean, or 1 - cos."""
-        return self._annotate(X, Distances(self._centers(), self.metric))
-
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """Minus the inertia of X under these centres, so that higher is better."""
-        with self._reading(X, sample_weight=sample_weight) as data:
-            return -self._inertia(in_metric(data, self.metric).run(Assign(self._centers())).cost)
+    @classmethod
+    def from_centers(cls, centers: Any, **parameters: Any) -> Self:
+        """A model that predicts with centres that were found elsewhere."""
+        model = cls(len(centers), **parameters)
+        model.cluster_centers_ = np.array(centers, np.float64, ndmin=2)
+        model._note_input(Schema(model.cluster_centers_.shape[1], model.cluster_centers_.dtype))
+        return model
 
     def _keep(self, run: Run) -> None:
         self.cluster_centers_, self.cluster_sizes_ = run.centers.values, run.totals.weights.copy()
         self.inertia_, self.n_iter_, self.converged_ = self._inertia(run.cost), run.n_iter, run.converged
 
-    def _inertia(self, squared_distances: float) -> float:
-        return squared_distances / 2 if self._spherical else squared_distances
-
-    def _centers(self) -> Centers:
-        self._require_fit()
-        self._check_stored()  # Users assign to cluster_centers_, and the kernels trust its shape.
-        return Centers(self.cluster_centers_)
-
     def _reorder(self, order: np.ndarray) -> None:
         self.cluster_centers_, self.cluster_sizes_ = self.cluster_centers_[order], self.cluster_sizes_[order]
 
-    def _check_stored(self) -> None:
-        check_choice("metric", self.metric, METRICS)
-        check_array(
-            "cluster_centers_", np.asarray(self.cluster_centers_, np.float64), (None, self.n_features_in_)
-        )
+    def _label(self, with_distance: bool = False) -> Label:
+        return Label(self._centers(), self.metric, with_distance)
 
-    @property
-    def _spherical(self) -> bool:
-        return self.metric == "cosine"
-
-    @property
-    def _n_features_out(self) -> int:
-        return len(self.cluster_centers_)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
+    def _totals(self) -> Assign:
+        return Assign(self._centers())

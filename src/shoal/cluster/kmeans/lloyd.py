@@ -11,9 +11,6 @@ from shoal.data.dataset import Dataset
 from shoal.kernels.kmeans import move_to_means
 from shoal.progress import Watcher
 
-#: A row this near its centre, relative to the centre's length, is on it but for rounding.
-_ROUNDING = 2.0**-48
-
 
 @dataclass(frozen=True)
 class Stopping:
@@ -53,7 +50,7 @@ def lloyd(
     centers = start if isinstance(start, Centers) else Centers.moving(start, data.schema.sparse)
     totals = data.run(Assign(centers))
     cost = totals.cost
-    overall = 0.0 if stopping.within or stopping.tol == 0 else _cost_of_one_cluster(centers, totals)
+    overall = 0.0 if stopping.within or stopping.tol == 0 else totals.cost_about(totals.mean, centers.values)
     tolerance = stopping.tol / (totals.weights.sum() * data.n_features)
     for iteration in range(1, stopping.max_iter + 1):
         moved, shift = move_centers(data, centers, totals, spherical)
@@ -65,7 +62,7 @@ def lloyd(
         stalled = stopping.least_gain > 0 and previous_cost - cost < stopping.least_gain * cost
         settled = stalled or shift <= tolerance * (overall or cost)
         # An empty cluster is refilled in the next step, unless nothing moves but for rounding.
-        converged = bool(settled if totals.counts.all() else shift <= _floor(centers).sum())
+        converged = bool(settled if totals.counts.all() else shift <= rounding_floor(centers.values).sum())
         stopped = watch is not None and watch(Run(centers, totals, iteration, converged))
         if stopped or converged:
             return Run(centers, totals, iteration, converged, stopped)
@@ -92,7 +89,7 @@ def _refill(data: Dataset, centers: Centers, totals: Totals, means: np.ndarray) 
     """Move the empty clusters' means onto the costliest rows, and take those rows out of their clusters."""
     empty = np.flatnonzero(totals.counts == 0)
     # Ask for more than is needed, since the costliest rows may be copies of each other.
-    found = data.run(Costliest(centers, 2 * len(empty) + 8, _floor(centers)))
+    found = data.run(Costliest(centers, 2 * len(empty) + 8, rounding_floor(centers.values)))
     if not len(found.keys):
         return
     block = found.block.take(np.argsort(found.keys, kind="stable"))
@@ -107,13 +104,6 @@ def _refill(data: Dataset, centers: Centers, totals: Totals, means: np.ndarray) 
             means[donor] += (means[donor] - row) * (weight / weights[donor])
 
 
-def _floor(centers: Centers) -> np.ndarray:
-    return _ROUNDING**2 * np.einsum("ij,ij->i", centers.values, centers.values)
-
-
-def _cost_of_one_cluster(centers: Centers, totals: Totals) -> float:
-    """The rows' squared distances to their grand mean, from totals about any centres."""
-    mean = totals.sums.sum(axis=0) / totals.weights.sum()
-    away = centers.values - mean
-    offsets = totals.sums - totals.weights[:, None] * (centers.values - away / 2)
-    return totals.cost + 2 * float(np.einsum("ij,ij->", away, offsets))
+def rounding_floor(centers: np.ndarray) -> np.ndarray:
+    """For each centre, the squared distance within which a row is on it but for rounding."""
+    return 2.0**-96 * np.einsum("ij,ij->i", centers, centers)

@@ -7,6 +7,7 @@ import numpy as np
 from shoal.cluster.metric import distances_from
 from shoal.data.block import Block, Sums
 from shoal.data.centers import Centers
+from shoal.data.rows import Rows
 from shoal.data.sampling import Lowest
 
 _SCRATCH = "nearest"
@@ -40,6 +41,16 @@ class Totals(Sums):
     @property
     def cost(self) -> float:
         return float(self.costs.sum())
+
+    @property
+    def mean(self) -> np.ndarray:
+        return self.sums.sum(axis=0) / self.weights.sum()
+
+    def cost_about(self, point: np.ndarray, centers: np.ndarray) -> float:
+        """The cost if all the rows had `point` as their centre, and not the `centers` that they have."""
+        away = centers - point
+        offsets = self.sums - self.weights[:, None] * (centers - away / 2)
+        return self.cost + 2 * float(np.einsum("ij,ij->", away, offsets))
 
 
 @dataclass(frozen=True)
@@ -94,9 +105,7 @@ class Label:
 
     def __call__(self, block: Block) -> dict[str, np.ndarray]:
         rows, has_direction = block.rows.to_unit_length() if self.metric == "cosine" else (block.rows, None)
-        outputs = {
-            "prediction": nearest(block, self.centers) if rows is block.rows else rows.nearest(self.centers)
-        }
+        outputs = {"prediction": self.labels(block, rows)}
         if self.with_distance:
             squared = rows.squared_distances_by_label(self.centers, outputs["prediction"])
             outputs["distance"] = distances_from(squared, self.metric)
@@ -105,6 +114,9 @@ class Label:
             if self.with_distance:
                 outputs["distance"][~has_direction] = 1
         return outputs
+
+    def labels(self, block: Block, rows: Rows) -> np.ndarray:
+        return nearest(block, self.centers) if rows is block.rows else rows.nearest(self.centers)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Bisecting k-means: a tree of 2-means splits."""

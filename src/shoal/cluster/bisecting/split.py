@@ -1,0 +1,100 @@
+"""Splitting one cluster's rows in two by 2-means."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from shoal.cluster.kmeans.lloyd import rounding_floor
+from shoal.cluster.metric import unit_length
+from shoal.data.block import Block
+from shoal.data.centers import Centers
+
+#: A root and its two children.
+_ONE_SPLIT = np.array([1, 0, 0])
+#: Starts are compared after rough fits, and only the best is finished.
+_ROUGH_TOL = 1e-2
+
+
+@dataclass
+class Leaf:
+    """A cluster of the sample."""
+
+    block: Block
+    center: np.ndarray
+    depth: int = 0
+
+    @cached_property
+    def size(self) -> float:
+        return float(self.block.weights.sum())
+
+    @cached_property
+    def squared(self) -> np.ndarray:
+        """Each row's squared distance to the centre."""
+        labels = np.zeros(len(self.block), np.int32)
+        return self.block.rows.squared_distances_by_label(Centers(self.center[None]), labels)
+
+    @cached_property
+    def cost(self) -> float:
+        return float((self.block.weights * self.squared).sum())
+
+
+@dataclass(frozen=True)
+class Split:
+    #: (3, d): anything, and then the two halves' centres.
+    centers: np.ndarray
+    #: 1 or 2 for each row.
+    sides: np.ndarray
+    gain: float
+
+    def children(self, leaf: Leaf) -> list[Leaf]:
+        blocks = {side: leaf.block.take(np.flatnonzero(self.sides == side)) for side in (1, 2)}
+        return [Leaf(block, self.centers[side], leaf.depth + 1) for side, block in blocks.items()]
+
+
+@dataclass(frozen=True)
+class TwoMeans:
+    n_init: int
+    max_iter: int
+    tol: float
+    spherical: bool
+
+    def propose(self, leaf: Leaf, seed: int) -> Split | None:
+        """The best of a few rough splits, or None if the rows are all alike."""
+        farthest = int(leaf.squared.argmax())
+        if leaf.squared[farthest] <= rounding_floor(leaf.center[None])[0]:
+            return None
+        running = np.cumsum(leaf.block.weights * leaf.squared)
+        by_cost = running.searchsorted((1 - np.random.default_rng(seed).random(self.n_init)) * running[-1])
+        targets = leaf.block.rows.take(np.r_[farthest, farthest, by_cost][: self.n_init]).to_dense()
+        best = None
+        for number, target in enumerate(targets):
+            # A plane through the centre finds even splits, and one halfway out finds a small, distant group.
+            opposite = leaf.center if number % 2 else 2 * leaf.center - target
+            split = self._iterate(leaf, np.array([leaf.center, opposite, target]), max(self.tol, _ROUGH_TOL))
+            if split and (best is None or split.gain > best.gain * (1 + 1e-12)):
+                best = split
+        return best
+
+    def finish(self, leaf: Leaf, split: Split) -> Split:
+        return self._iterate(leaf, split.centers, self.tol) or split
+
+    def _iterate(self, leaf: Leaf, centers: np.ndarray, tol: float) -> Split | None:
+        rows, weights, split = leaf.block.rows, leaf.block.weights, None
+        for _ in range(self.max_iter):
+            sides = rows.descend(centers, _ONE_SPLIT)
+            _, left, right = np.bincount(sides, weights, 3).tolist()
+            if not (left and right):
+                break
+            sums = rows.sums_by_label(weights, sides, 3)
+            if self.spherical:
+                centers = unit_length(sums)
+                gain = 2 * float(np.einsum("ij,ij->", sums, centers - leaf.center))
+            else:
+                centers = sums / ((1,), (left,), (right,))
+                step = centers[2] - centers[1]
+                gain = float(np.einsum("i,i->", step, step)) * left * right / (left + right)
+            previous, split = split, Split(centers, sides, gain)
+            if previous and gain - previous.gain <= tol * gain:
+                break
+        return split
