@@ -45,7 +45,7 @@ def recur(
     shift: float,
     steps: int,
 ) -> None:
-    """Repeat `previous = gain * (M - shift) @ current - previous`, the two arrays trading places each time."""
+    """Repeat `previous = gain * (M - shift) @ current - previous`, with the arrays trading places."""
     n, p = current.shape
     for _ in range(steps):
         for i in range(n):

@@ -11,7 +11,7 @@ LANES = 16
 
 @inline
 def _bound(estimates: np.ndarray, count: int, least: np.ndarray) -> float:
-    """A value that at least `count` estimates do not exceed, and few more: a rank among interleaved minima."""
+    """A value that `count` estimates, or a few more, do not exceed: a rank among interleaved minima."""
     for group in range(0, len(least), LANES):
         lowest = splat(np.float32(np.inf), LANES)
         for at in range(group, len(estimates), len(least)):

@@ -1,4 +1,4 @@
-"""From blocks of ids and similarities to a graph whose vertices are numbered, and which multiplies vectors."""
+"""From blocks of ids and similarities to a graph with numbered vertices, which multiplies vectors."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from shoal.cluster.power.inputs import choose_columns
 from shoal.cluster.power.product import Multiply
 from shoal.data.block import Block, Listed
-from shoal.data.dataset import Dataset
+from shoal.data.dataset import After, Dataset
 from shoal.data.layout import is_number
 from shoal.data.memory import MemoryDataset
 from shoal.data.request import BadRowError, Schema
@@ -21,18 +21,31 @@ from shoal.data.sampling import gather
 #: Edges up to this size are fetched once from files or Spark, which spares a pass for each product.
 _MOST_GATHERED_BYTES = 256 << 20
 _LARGEST_SIMILARITY = 1e140
+_SIMILARITY = "similarity"
 
 
 @dataclass(frozen=True)
 class Graph:
     #: Sorted. A vertex's number is its place here.
     ids: np.ndarray
-    #: Blocks whose `target` is (m, 2) vertex numbers, and whose `weight` is the similarity.
+    #: Blocks whose `target` is (m, 2) vertex numbers, and whose `weight` is the similarity. Where edges have
+    #: sample weights, it is the product of the two, and the one cell is the similarity.
     edges: Dataset
 
     def times(self, vectors: np.ndarray) -> np.ndarray:
         """The matrix of similarities times `vectors` (n, p), in one pass."""
         return self.edges.run(Multiply.of(vectors)).sums[:, : vectors.shape[1]]
+
+    def degrees(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each vertex, the sum of its edges' similarities and the sum of their squares."""
+        add_up = Multiply.of(np.ones((len(self.ids), 1)))
+        return self.edges.run(add_up).sums[:, 0].copy(), self.edges.run(After(_squared, add_up)).sums[
+            :, 0
+        ].copy()
+
+
+def _squared(block: Block) -> Block:
+    return replace(block, weight=block.weights * np.asarray(block.cells.get(_SIMILARITY, block.weights)))
 
 
 @contextmanager
@@ -74,9 +87,9 @@ class _Reader:
 
     def __call__(self, block: Block) -> Block:
         cells = {"src": self._ids(block, self.names[0]), "dst": self._ids(block, self.names[1])}
-        if len(self.names) == 2:
+        if len(self.names) == 2 and block.weight is None:
             return replace(block, cells=cells)
-        values = _similarities(block, self.names[2])
+        values = _similarities(block, self.names[2]) if self.names[2:] else np.ones(len(block))
         if not (values.min() >= 0 and values.max() <= _LARGEST_SIMILARITY):
             row = int(np.argmin((values >= 0) & (values <= _LARGEST_SIMILARITY)))
             source, target = (ids[row].as_py() for ids in cells.values())
@@ -90,7 +103,9 @@ class _Reader:
             value = "empty or NaN" if np.isnan(values[row]) else f"{values[row]:g}"
             problem = f"has the edge from {source!r} to {target!r}, whose similarity ({value}) {fault}"
             raise BadRowError(block.start + row, None, problem)
-        return replace(block, cells=cells, weight=values if block.weight is None else values * block.weight)
+        if block.weight is None:
+            return replace(block, cells=cells, weight=values)
+        return replace(block, cells={**cells, _SIMILARITY: pa.array(values)}, weight=values * block.weight)
 
     def _ids(self, block: Block, name: str) -> pa.Array:
         ids = block.cells[name]
@@ -123,7 +138,7 @@ def _similarities(block: Block, name: str) -> np.ndarray:
 
 def _numbered(block: Block, ids: np.ndarray | None) -> tuple[np.ndarray, Block]:
     """The block with places in `ids` for its ends, and no weight on its loops. None takes its own ids."""
-    coded = pa.chunked_array(block.cells.values()).dictionary_encode()
+    coded = _ends(block).dictionary_encode()
     own = coded.chunk(0).dictionary
     order = pc.sort_indices(own).to_numpy()
     own = _to_numpy(own.take(order))
@@ -134,7 +149,12 @@ def _numbered(block: Block, ids: np.ndarray | None) -> tuple[np.ndarray, Block]:
         ends[:, side] = numbers[chunk.indices.to_numpy()]
     loops = ends[:, 0] == ends[:, 1]
     weight = np.where(loops, 0.0, block.weights) if loops.any() else block.weight
-    return own if ids is None else ids, replace(block, cells={}, target=ends, weight=weight)
+    cells = {name: values for name, values in block.cells.items() if name == _SIMILARITY}
+    return own if ids is None else ids, replace(block, cells=cells, target=ends, weight=weight)
+
+
+def _ends(block: Block) -> pa.ChunkedArray:
+    return pa.chunked_array([block.cells["src"], block.cells["dst"]])
 
 
 def _to_numpy(ids: Any) -> np.ndarray:
@@ -171,4 +191,4 @@ class _FindIds:
     reader: _Reader
 
     def __call__(self, block: Block) -> _Ids:
-        return _Ids([pa.chunked_array(self.reader(block).cells.values()).unique()])
+        return _Ids([_ends(self.reader(block)).unique()])

@@ -26,9 +26,9 @@ class PowerIterationClustering(Estimator):
     n_vectors : int or "auto"
         How many orthogonal vectors to iterate at once. "auto" is a few more than `n_clusters`. 1, with
         `regularization=0`, is the paper's method.
-    regularization : float
+    regularization : float or "auto"
         The share of the mean degree that is added to every degree, so that dangling vertices and tiny
-        components do not take a cluster each.
+        components do not take a cluster each. "auto" is 1, and 0.05 for a mesh or a long thin shape.
     init : "random" or "degree"
         "degree" starts the first vector from the vertices' degrees.
     max_iter : int
@@ -68,10 +68,10 @@ class PowerIterationClustering(Estimator):
         n_clusters: int = 2,
         *,
         n_vectors: int | str = "auto",
-        regularization: float = 1.0,
+        regularization: float | str = "auto",
         init: str = "random",
-        max_iter: int = 100,
-        tol: float = 1e-3,
+        max_iter: int = 200,
+        tol: float = 0.01,
         random_state: Any = None,
         n_jobs: int | None = None,
         callback: Callable[[Progress], Any] | None = None,
@@ -115,11 +115,11 @@ class PowerIterationClustering(Estimator):
     def _settings(self) -> Settings:
         k = check_count("n_clusters", self.n_clusters)
         check_choice("init", self.init, ("random", "degree"))
-        usual = (k + 5) // 4 * 4  # At least two spare ones, in whole steps of the kernel.
+        usual = (k + 7) // 4 * 4  # At least four spare ones, in whole steps of the kernel.
         return Settings(
             k,
             usual if self.n_vectors == "auto" else check_count("n_vectors", self.n_vectors),
-            check_number("regularization", self.regularization),
+            None if self.regularization == "auto" else check_number("regularization", self.regularization),
             self.init,
             check_count("max_iter", self.max_iter),
             check_number("tol", self.tol),

@@ -1,5 +1,6 @@
 """A whole fit: degrees, a start, power iteration, and k-means on what it leaves."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,13 +16,15 @@ from shoal.progress import Watcher
 
 #: The arrays of n x p numbers that an iteration holds at once.
 _WORKING_COPIES = 10
+_LIGHT_SHARE = 0.05
 
 
 @dataclass(frozen=True)
 class Settings:
     k: int
     n_vectors: int
-    regularization: float
+    #: None chooses.
+    regularization: float | None
     init: str
     max_iter: int
     tol: float
@@ -44,23 +47,18 @@ def fit_power(graph: Graph, settings: Settings, watch: Watcher | None = None) ->
         f"{settings.n_vectors} vectors over {n:,} vertices, with their working copies,",
         "lower n_clusters or n_vectors, or allow more memory",
     )
-    degrees = graph.times(np.ones((n, 1)))[:, 0]
+    degrees, squares = graph.degrees()
     linked = degrees > 0
-    if k > (n_linked := np.count_nonzero(linked)):
-        others = f" that have an edge to another (of {n} in all)" * int(n_linked < n)
+    if k > (n_linked := int(linked.sum())):
+        others = f" that have an edge to another (of {n} in all)" * (n_linked < n)
         raise ValueError(f"n_clusters={k} exceeds the graph's {n_linked} vertices{others}")
-    start = _start(degrees, min(settings.n_vectors, n_linked), settings)
-    raised = _regularized(degrees, settings.regularization)
-    if settings.n_vectors == 1:
-        iterates = one_vector(graph.times, raised, start)
-    else:
-        iterates = several_vectors(graph.times, raised, start, k)
 
     def result(iterate: Iterate, n_iter: int) -> Result:
         labels = np.full(n, -1, np.int32)
-        labels[linked] = _group(iterate.embedding()[linked], settings, graph.edges.n_jobs)
+        labels[linked] = _group(iterate.embedding[linked], settings, graph.edges.n_jobs)
         return Result(graph.ids, labels, n_iter, iterate.change, iterate.change < settings.tol)
 
+    iterates = _iterates(graph, degrees, _padding(degrees, squares), settings)
     for n_iter, iterate in enumerate(iterates, start=1):
         stopped = watch is not None and watch(result(iterate, n_iter))
         if stopped or iterate.change < settings.tol or n_iter == settings.max_iter:
@@ -68,16 +66,39 @@ def fit_power(graph: Graph, settings: Settings, watch: Watcher | None = None) ->
     return result(iterate, n_iter)
 
 
-def _start(degrees: np.ndarray, count: int, settings: Settings) -> np.ndarray:
+def _start(degrees: np.ndarray, settings: Settings) -> np.ndarray:
     """Random vectors; with the degree start, the first is the degrees."""
-    start = np.random.default_rng(subseed(settings.seed, "start")).normal(size=(len(degrees), count))
+    shape = len(degrees), min(settings.n_vectors, int(np.count_nonzero(degrees)))
+    start = np.random.default_rng(subseed(settings.seed, "start")).uniform(-1, 1, shape)
     if settings.init == "degree":
         start[:, 0] = degrees / degrees.max()
     return start * (degrees > 0)[:, None]
 
 
-def _regularized(degrees: np.ndarray, share: float) -> np.ndarray:
-    return degrees + share * degrees[degrees > 0].mean()
+def _iterates(
+    graph: Graph, degrees: np.ndarray, padding: np.ndarray, settings: Settings
+) -> Iterator[Iterate]:
+    start = _start(degrees, settings)
+    share = 1.0 if settings.regularization is None else settings.regularization
+    if settings.n_vectors == 1:
+        yield from one_vector(graph.times, degrees + share * padding, start)
+    for iterate in several_vectors(graph.times, degrees + share * padding, start, settings.k):
+        yield iterate
+        if iterate.crowded and settings.regularization is None:
+            break
+    # In a mesh or a long thin shape, padding outweighs the small gaps and pins the vectors to busy spots.
+    yield from several_vectors(graph.times, degrees + _LIGHT_SHARE * padding, iterate.vectors, settings.k)
+
+
+def _padding(degrees: np.ndarray, squares: np.ndarray) -> np.ndarray:
+    """What each degree would gain from as many more edges like its own as the mean vertex has.
+
+    Without weights this is the mean degree (Qin and Rohe 2013). With them, it neither drowns a group whose
+    edges are all light nor spares a pair with one heavy edge.
+    """
+    usable = squares > 0
+    usual_edge = np.divide(squares, degrees, out=np.zeros_like(degrees), where=usable)
+    return usual_edge * (np.mean(degrees[usable] / usual_edge[usable]) if usable.any() else 0)
 
 
 def _group(points: np.ndarray, settings: Settings, n_jobs: int | None) -> np.ndarray:

@@ -57,7 +57,7 @@ def _column(values: np.ndarray) -> pa.Array:
 
 
 def choose_columns(names: Sequence[str], given: Sequence[str] | None) -> tuple[str, ...]:
-    """The source, the target and perhaps the similarity: as given, by their usual names, or by their order."""
+    """The source, the target and perhaps the similarity: as given, by their usual names, or by order."""
     listing = ", ".join(map(repr, names[:20]))
     if given is not None:
         if isinstance(given, str) or len(given) not in (2, 3):

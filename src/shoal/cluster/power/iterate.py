@@ -10,17 +10,36 @@ from shoal.cluster.metric import unit_length
 #: Multiplies the matrix of similarities with vectors (n, p).
 Times = Callable[[np.ndarray], np.ndarray]
 
+#: A vector is a stray's if it lives on less than this share of a cluster's due of the vertices.
+_STRAY_SHARE = 0.02
+#: Such a vector's lead over the spare ones counts this much.
+_STRAY_DISCOUNT = 0.2
+#: Keeps a step from wiping out a vector altogether.
+_MARGIN = 1e-6
+_CROWDED = 0.95
+
 
 @dataclass(frozen=True)
 class Iterate:
-    #: Gives the points (n, at most k) that k-means groups.
-    embedding: Callable[[], np.ndarray]
+    vectors: np.ndarray
     #: How far the iteration is from its end, to be compared with `tol`.
     change: float
+    #: The columns that say most about the groups, or None for a single vector.
+    used: np.ndarray | None = None
+    #: Whether even the spare vectors' eigenvalues are nearly the largest.
+    crowded: bool = False
+
+    @property
+    def embedding(self) -> np.ndarray:
+        """The points that k-means groups."""
+        return self.vectors if self.used is None else unit_length(self.vectors[:, self.used])
 
 
 def one_vector(times: Times, degrees: np.ndarray, start: np.ndarray) -> Iterator[Iterate]:
-    """v ← D⁻¹Av / ‖D⁻¹Av‖₁, which has settled when the size of its step stops changing."""
+    """v ← D⁻¹Av / ‖D⁻¹Av‖₁, which has settled when the size of its step stops changing.
+
+    The change is scaled so that 0.01 is the paper's threshold of 1e-5 / n, with MLlib's floor of 1e-8.
+    """
     vector, step = start / np.abs(start).sum(), np.inf
     inverse = np.divide(1, degrees, out=np.zeros_like(degrees), where=degrees > 0)[:, None]
     while True:
@@ -28,14 +47,14 @@ def one_vector(times: Times, degrees: np.ndarray, start: np.ndarray) -> Iterator
         moved = 0.9 * inverse * times(vector) + 0.1 * vector
         moved /= np.abs(moved).sum()
         last_step, step, vector = step, float(np.abs(moved - vector).sum()), moved
-        yield Iterate(vector.copy, abs(step - last_step) * len(vector) * 100)
+        yield Iterate(vector, abs(step - last_step) * min(len(vector), 1000) * 1000)
 
 
 def several_vectors(times: Times, degrees: np.ndarray, start: np.ndarray, k: int) -> Iterator[Iterate]:
     """Orthogonal vectors that tend to the leading eigenvectors of M = D^(-1/2) A D^(-1/2).
 
     Each step is shifted and has momentum (Xu et al. 2018), so that everything from -1 up to the lowest of the
-    vectors' own eigenvalues dies away at Chebyshev's rate. The change is the angle that the k leading vectors
+    vectors' own eigenvalues dies away at Chebyshev's rate. The change is the angle that the k vectors in use
     may still have to turn: their residual over their lead.
     """
     scale = np.divide(1, np.sqrt(degrees), out=np.zeros_like(degrees), where=degrees > 0)[:, None]
@@ -43,22 +62,28 @@ def several_vectors(times: Times, degrees: np.ndarray, start: np.ndarray, k: int
     previous = np.zeros_like(vectors)
     while True:
         products = scale * times(scale * vectors)
-        quotients = vectors.T @ products
-        values, rotation = np.linalg.eigh(quotients)
-        leading = rotation[:, ::-1][:, :k]
-        squares = np.einsum("ij,ij->j", leading, (products.T @ products) @ leading) - values[::-1][:k] ** 2
-        lead = np.maximum(values[::-1][:k] - values[0], 1e-4)
-        change = float((np.sqrt(np.maximum(squares, 0)) / lead).max())
-        yield Iterate(_embedding(vectors, products, leading), change)
-        # The margin keeps the lowest vector alive where its eigenvalue is -1 or is repeated.
-        radius = (max(values[0], -0.9) + 1) / 2
-        moved = products + (1.0001 - radius) * vectors - radius**2 / 4 * previous
+        values, rotation = np.linalg.eigh(vectors.T @ products)
+        values, rotation = values[::-1], rotation[:, ::-1]
+        # One lazy step more stills what swings between the two ends of a lone edge.
+        estimates = (vectors + products) @ rotation
+        used = _most_telling(estimates * scale, values, k)
+        squares = np.einsum("ij,ij->j", rotation, (products.T @ products) @ rotation) - values**2
+        angles = np.sqrt(np.maximum(squares, 0)) / np.maximum(values - values[-1], 1e-4)
+        yield Iterate(
+            estimates, float(angles[used].max()), used, bool(values[-1] > _CROWDED * values[0] > 0.1)
+        )
+        radius = (max(values[-1], -0.9) + 1) / 2
+        moved = products + (1 - radius + _MARGIN) * vectors - radius**2 / 4 * previous
         basis = _orthonormalizer(moved)
         vectors, previous = moved @ basis, vectors @ basis
 
 
-def _embedding(vectors: np.ndarray, products: np.ndarray, leading: np.ndarray) -> Callable[[], np.ndarray]:
-    return lambda: unit_length((vectors + products) @ leading)
+def _most_telling(vectors: np.ndarray, values: np.ndarray, k: int) -> np.ndarray:
+    """The k leading vectors, except that one which lives on a handful of vertices yields to a clear later one."""
+    squares = np.square(vectors / (np.abs(vectors).max() or 1), out=vectors)
+    spread = np.einsum("ij->j", squares) ** 2 / np.maximum(np.einsum("ij,ij->j", squares, squares), 1e-300)
+    leads = (values - values[-1]) * np.where(spread < _STRAY_SHARE * len(vectors) / k, _STRAY_DISCOUNT, 1)
+    return np.argsort(-leads, kind="stable")[:k]
 
 
 def _orthonormalizer(vectors: np.ndarray) -> np.ndarray:

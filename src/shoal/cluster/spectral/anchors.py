@@ -16,7 +16,7 @@ from shoal.data.request import BadRowError
 from shoal.data.rows import Rows
 
 #: A row is placed among this many anchors.
-N_ANCHORS = 5
+N_ANCHORS = 3
 #: Sparse rows no wider than this are searched as dense ones, which is quicker and loses no digits.
 _NARROW = 64
 
@@ -26,7 +26,7 @@ def searchable(rows: Rows) -> Rows:
 
 
 def shares(squared: np.ndarray, power: int = 2) -> np.ndarray:
-    """Weights that add up to 1 and fall with a power of the squared distance; a row on an anchor is all its."""
+    """Weights that add up to 1 and fall with a power of the squared distance. An anchor at 0 takes all."""
     floor = np.maximum(squared[:, :1], 1e-300)
     weights = (floor / np.maximum(squared, floor)) ** power
     return weights / np.einsum("ij->i", weights)[:, None]

@@ -35,8 +35,11 @@ def _block_width(count: int) -> int:
     return round_up(count + max(3, count // 4), DOUBLES)
 
 
-def leading_eigenvectors(matrix: Any, count: int, seed: int) -> Spectrum:
-    """At least the `count` largest eigenpairs of a symmetric CSR matrix whose spectrum lies in [-1, 1]."""
+def leading_eigenvectors(matrix: Any, count: int, known: np.ndarray, seed: int) -> Spectrum:
+    """At least the `count` largest eigenpairs of a symmetric CSR matrix whose spectrum lies in [-1, 1].
+
+    `known` (n, fewer than `count`) holds eigenvectors, or good guesses, to start from.
+    """
     n, width = matrix.shape[0], _block_width(count)
     if n <= max(3 * width, 64):
         values, vectors = np.linalg.eigh(matrix.toarray())
@@ -44,6 +47,7 @@ def leading_eigenvectors(matrix: Any, count: int, seed: int) -> Spectrum:
     arrays = matrix.data, matrix.indices.astype(np.int32, copy=False), matrix.indptr.astype(np.int64)
     current, other = aligned((n, width), np.float64), aligned((n, width), np.float64)
     current[:] = np.random.default_rng(seed).random((n, width)) - 0.5
+    current[:, : known.shape[1]] = known / np.linalg.norm(known, axis=0) * math.sqrt(n / 12)
     for _ in range(_MOST_ROUNDS):
         other[:] = 0
         recur(*arrays, current, other, 1.0, 0.0, 1)
@@ -56,7 +60,8 @@ def leading_eigenvectors(matrix: Any, count: int, seed: int) -> Spectrum:
             return Spectrum(values, vectors, converged=True)
         # Chebyshev's polynomials stay within 1 from -1 up to the lowest estimate, and soar beyond it.
         radius = (min(max(values[-1], -0.9), 1 - 1e-9) + 1) / 2
-        degree = min(math.ceil(math.acosh(_AMPLIFICATION) / math.acosh(2 / radius - 1)), _MOST_DEGREE)
+        wanted = min(_AMPLIFICATION, 20 * excess)
+        degree = min(math.ceil(math.acosh(wanted) / math.acosh(2 / radius - 1)), _MOST_DEGREE)
         current[:], other[:] = (products + (1 - radius) * vectors) / radius, vectors
         recur(*arrays, current, other, 2 / radius, radius - 1, degree - 1)
         if degree % 2 == 0:

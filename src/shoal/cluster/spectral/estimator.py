@@ -169,7 +169,7 @@ class SpectralClustering(Clusterer):
     def _keep(self, result: Result) -> None:
         found, nearby = result.partition, result.vertices.nearby
         points: Any = nearby and nearby.index.points
-        self.anchors_ = None if nearby is None else points.arrays if points.sparse else points.values
+        self.anchors_: Any = None if nearby is None else points.arrays if points.sparse else points.values
         self.anchor_vectors_, self.embedded_centers_ = found.vectors, found.centers
         self.eigenvalues_, self.n_iter_, self.converged_ = found.eigenvalues, result.n_iter, found.converged
         self.cluster_sizes_ = np.bincount(found.labels, result.vertices.masses, len(found.centers))

@@ -16,7 +16,7 @@ from shoal.cluster.spectral.graphs import (
     scaled,
     without_self,
 )
-from shoal.cluster.spectral.landmarks import Tie, Weave, choose_landmarks
+from shoal.cluster.spectral.landmarks import Tie, Weave, choose_landmarks, sharpened
 from shoal.cluster.spectral.neighbors import FindNearest, Index, Neighbors
 from shoal.cluster.spectral.partition import Partition, Task, partition
 from shoal.cluster.spectral.pieces import ByAffinity, ByDistance
@@ -27,8 +27,8 @@ from shoal.data.rows import Rows
 from shoal.data.sampling import gather, sample_limit
 from shoal.progress import Watcher
 
-#: The most rows that get a graph of their own.
-MOST_EXACT = 20_000
+#: The most rows that get a graph of their own. Landmarks cover up to three columns well enough at half that.
+_MOST_EXACT = 20_000
 #: The most points between all of which "rbf" is computed.
 _MOST_COMPLETE = 2000
 
@@ -38,7 +38,7 @@ _NEIGHBORHOODS = (
     LocalScales(14, 4, smooth=True, one_sided=0.2, thinning=2),
     LocalScales(8, 3, smooth=True, one_sided=0.1, thinning=1),
 )
-_TIES = (Tie(5), Tie(3, power=4))
+
 #: A narrower graph has wider gaps by chance, so each step down must gain this much.
 _HANDICAP = 0.2
 #: A gap this wide ends the search.
@@ -80,7 +80,7 @@ class Result:
 def fit_spectral(data: Dataset, settings: Settings, watch: Watcher | None = None) -> Result:
     if settings.affinity == "precomputed":
         vertices = _given(data)
-    elif settings.n_landmarks is None and data.n_rows <= min(MOST_EXACT, sample_limit(data)):
+    elif settings.n_landmarks is None and data.n_rows <= _most_exact(data):
         vertices = _all_rows(data, settings)
     else:
         vertices = _landmarks(data, settings)
@@ -97,6 +97,10 @@ def fit_spectral(data: Dataset, settings: Settings, watch: Watcher | None = None
         if (watch is not None and watch(result)) or trial.gap > _DECISIVE or trial.n_pieces > most:
             break
     return result
+
+
+def _most_exact(data: Dataset) -> int:
+    return min(_MOST_EXACT if data.n_features > 3 else _MOST_EXACT // 2, sample_limit(data))
 
 
 def _all_rows(data: Dataset, settings: Settings) -> Vertices:
@@ -146,22 +150,27 @@ def _neighborhoods(settings: Settings, n: int) -> list[Neighborhood]:
 def _landmarks(data: Dataset, settings: Settings) -> Vertices:
     count = min(settings.n_landmarks or max(1000, 20 * settings.most), data.n_rows)
     points, are_rows = choose_landmarks(data, count, settings.seed)
-    ties = () if are_rows else _ties(settings)
-    nearby = Nearby(Index(points), max([N_ANCHORS, *(tie.count for tie in ties)]))
-    grams = data.run(Weave(nearby, ties))
-    masses = np.maximum(grams.masses, 1e-9 * grams.masses.max())
-    graphs = _neighbor_graphs(points, masses, settings, data.n_jobs) if are_rows else iter(grams.matrices)
+    tie = _tie(settings)
+    nearby = Nearby(Index(points), max(N_ANCHORS, tie.count))
+    gram = data.run(Weave(nearby, tie))
+    masses = np.maximum(gram.masses, 1e-9 * gram.masses.max())
+    if are_rows:  # No rows lie between them to weave a graph from.
+        graphs = _neighbor_graphs(points, masses, settings, data.n_jobs)
+    elif settings.affinity == "auto":
+        graphs = iter([sharpened(gram.matrix, nearby.index, masses)])
+    else:
+        graphs = iter([gram.matrix])
     return Vertices(masses, graphs, nearby, places=None)
 
 
-def _ties(settings: Settings) -> tuple[Tie, ...]:
+def _tie(settings: Settings) -> Tie:
     count = settings.n_neighbors
     if settings.affinity == "nearest_neighbors":
-        return (Tie(count or 3, power=0),)
-    if settings.affinity == "rbf":
+        return Tie(count or 3, power=0)
+    if settings.affinity == "rbf" and settings.gamma:
         # Two steps, from a row to a landmark and on to a row, make up the width that was asked for.
-        return (Tie(count or 20, gamma=settings.gamma and 2 * settings.gamma),)
-    return (Tie(count),) if count else _TIES
+        return Tie(count or 20, gamma=2 * settings.gamma)
+    return Tie(count or 3)
 
 
 def _given(data: Dataset) -> Vertices:

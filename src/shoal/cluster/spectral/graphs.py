@@ -64,10 +64,10 @@ class LocalScales:
         else:
             scales = distances[:, : self.scale_neighbor][:, -1]
         indices, distances_kept = found.indices[:, : self.n_neighbors], distances[:, : self.n_neighbors]
-        weights = _gaussian(_ratio(distances_kept, scales[:, None]) * _ratio(distances_kept, scales[indices]))
+        weights = gaussian(ratio(distances_kept, scales[:, None]) * ratio(distances_kept, scales[indices]))
         spacing = distances[:, :DENSITY_NEIGHBORS].mean(axis=1)
-        solidity = np.maximum(_ratio(spacing, np.median(spacing)), 1) ** -self.thinning
-        return _symmetric(indices, weights * solidity[:, None] * solidity[indices], self.one_sided)
+        solid = solidity(spacing, np.ones(len(spacing)), self.thinning)
+        return _symmetric(indices, weights * solid[:, None] * solid[indices], self.one_sided)
 
 
 @dataclass(frozen=True)
@@ -84,8 +84,8 @@ class FixedWidth:
     def affinities(self, found: Neighbors) -> csr_array:
         squared = found.squared[:, : self.n_neighbors]
         usual = np.median(squared[:, :DENSITY_NEIGHBORS][:, -1])
-        exponents = _ratio(squared, usual) if self.gamma is None else self.gamma * squared
-        return _symmetric(found.indices[:, : self.n_neighbors], _gaussian(exponents), one_sided=1.0)
+        exponents = ratio(squared, usual) if self.gamma is None else self.gamma * squared
+        return _symmetric(found.indices[:, : self.n_neighbors], gaussian(exponents), one_sided=1.0)
 
 
 @dataclass(frozen=True)
@@ -106,12 +106,23 @@ class Connectivity:
 Neighborhood = LocalScales | FixedWidth | Connectivity
 
 
-def _ratio(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+def solidity(spacing: np.ndarray, masses: np.ndarray, power: float) -> np.ndarray:
+    """1 where points lie as close as is usual, and less with a power of their spacing beyond that."""
+    return np.maximum(ratio(spacing, weighted_median(spacing, masses)), 1) ** -power
+
+
+def weighted_median(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    order = np.argsort(values)
+    running = np.cumsum(weights[order])
+    return values[order[np.searchsorted(running, running[-1] / 2)]]
+
+
+def ratio(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """a / b, capped where b is as good as zero."""
     return a / np.maximum(b, a * 1e-20 + 1e-300)
 
 
-def _gaussian(exponents: np.ndarray) -> np.ndarray:
+def gaussian(exponents: np.ndarray) -> np.ndarray:
     return np.exp(-np.minimum(exponents, 200))
 
 

@@ -1,15 +1,17 @@
 """Large data: a graph over landmarks, woven from the rows that lie between them (after Huang et al. 2020)."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from shoal.cluster.kmeans.lloyd import Stopping, lloyd
 from shoal.cluster.kmeans.seeding import representative_sample
 from shoal.cluster.spectral.anchors import Nearby, searchable, shares
-from shoal.cluster.spectral.graphs import by_row, distinct
-from shoal.data.block import Block
+from shoal.cluster.spectral.graphs import by_row, distinct, gaussian, ratio, scaled, solidity
+from shoal.cluster.spectral.neighbors import Index
+from shoal.data.block import Block, Sums
 from shoal.data.dataset import Dataset
 from shoal.data.dense import DenseRows
 from shoal.data.memory import MemoryDataset
@@ -17,6 +19,8 @@ from shoal.data.rows import Rows
 from shoal.data.sampling import sample_limit
 from shoal.kernels.draws import subseed
 
+_SHARPNESS = 1.5
+_THINNING = 2
 _ROWS_A_LANDMARK = 20
 _SETTLE = Stopping(max_iter=5, tol=0.0)
 
@@ -58,31 +62,31 @@ class Tie:
 
 
 @dataclass
-class Grams:
-    #: For each tie, ZᵀWZ: Z holds the rows' shares, and W their weights.
-    matrices: list[Any]
+class Gram(Sums):
+    #: ZᵀWZ, sparse: Z holds the rows' shares, and W their weights.
+    matrix: Any
     #: The weight of the rows that are nearest to each landmark.
     masses: np.ndarray
-
-    def merge(self, later: Self) -> Self:
-        self.matrices = [a + b for a, b in zip(self.matrices, later.matrices, strict=True)]
-        self.masses += later.masses
-        return self
 
 
 @dataclass(frozen=True)
 class Weave:
-    """One pass for the graphs of all the ties."""
-
     nearby: Nearby
-    ties: tuple[Tie, ...]
+    tie: Tie
 
-    def __call__(self, block: Block) -> Grams:
-        found, p = self.nearby(block), len(self.nearby.index)
-        roots, matrices = np.sqrt(block.weights)[:, None], []
-        for tie in self.ties:
-            links = by_row(
-                found.indices[:, : tie.count], tie.shares(found.squared[:, : tie.count]) * roots, p
-            )
-            matrices.append(links.T.tocsr() @ links)
-        return Grams(matrices, np.bincount(found.indices[:, 0], block.weights, p))
+    def __call__(self, block: Block) -> Gram:
+        found, p, span = self.nearby(block), len(self.nearby.index), np.s_[:, : self.tie.count]
+        parts = self.tie.shares(found.squared[span]) * np.sqrt(block.weights)[:, None]
+        links = by_row(found.indices[span], parts, p)
+        return Gram(links.T.tocsr() @ links, np.bincount(found.indices[:, 0], block.weights, p))
+
+
+def sharpened(gram: Any, index: Index, masses: np.ndarray) -> csr_array:
+    """The landmarks' graph with local scales, and with lighter edges where the rows are sparse."""
+    scales = np.sqrt(index.nearest(index.points, 6).squared[:, 1:]).mean(axis=1)
+    edges = gram.tocoo()
+    distances = np.sqrt(index.all_squared(index.points)[edges.row, edges.col])
+    exponents = _SHARPNESS * ratio(distances, scales[edges.row]) * ratio(distances, scales[edges.col])
+    matrix = csr_array((edges.data * gaussian(exponents), edges.coords), shape=gram.shape)
+    # On a surface, m rows in a cell of width h lie h / √m apart. That serves in other dimensions too.
+    return scaled(matrix, solidity(scales / np.sqrt(masses), masses, _THINNING))

@@ -5,6 +5,8 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
+from scipy.spatial import KDTree
 
 from shoal.data.block import Block
 from shoal.data.centers import Centers, round_up
@@ -28,7 +30,7 @@ class Neighbors:
 
 
 class Index:
-    """Points to search among. A matrix product in float32 narrows them down, and differences in float64 decide."""
+    """Points to search among. A product in float32 narrows them down, and differences in float64 decide."""
 
     def __init__(self, points: Rows) -> None:
         self.points = points
@@ -41,6 +43,9 @@ class Index:
 
     def nearest(self, rows: Rows, count: int) -> Neighbors:
         count = min(count, len(self))
+        if self._tree is not None and not rows.sparse:
+            distances, indices = self._tree.query(rows.values, np.arange(1, count + 1))
+            return Neighbors(indices.astype(np.int32), np.square(distances))
         found = Neighbors(np.empty((len(rows), count), np.int32), np.empty((len(rows), count)))
         # Estimates stay in the cache, unless the product is so long that it needs more rows to run at speed.
         step = max((1 << 17) // len(self), min(max(self.points.n_features, 8), 256))
@@ -64,6 +69,12 @@ class Index:
     def all_squared(self, rows: Rows) -> np.ndarray:
         """(n, k): the squared distance from every row to every point."""
         return self._screen.all_squared(rows)
+
+    @cached_property
+    def _tree(self) -> KDTree | None:
+        """Among many points of few columns, a k-d tree looks at so few that it wins."""
+        pays = not self.points.sparse and len(self) > 1000 << min(self.points.n_features, 10)
+        return KDTree(self.points.values, balanced_tree=False) if pays else None
 
     @cached_property
     def _screen(self) -> "_DenseScreen | _SparseScreen":
@@ -113,8 +124,6 @@ class _SparseScreen:
         return np.zeros(n), 1.0, read_only(np.empty((n, 0))), read_only(np.empty((k, 0)))
 
     def all_squared(self, rows: Any) -> np.ndarray:
-        from scipy.sparse import csr_array
-
         matrix = (rows.to_scipy() if rows.sparse else csr_array(rows.values)).astype(np.float64)
         lengths = matrix.power(2).sum(axis=1)[:, None] + self._lengths
         squared = lengths - 2 * (matrix @ self._columns).toarray()

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, diags_array
 
 from shoal.cluster.kmeans.fit import fit_kmeans
 from shoal.cluster.metric import unit_length
 from shoal.cluster.spectral.eigen import Spectrum, leading_eigenvectors
-from shoal.cluster.spectral.graphs import normalized
+from shoal.cluster.spectral.graphs import normalized, weighted_median
 from shoal.cluster.spectral.pieces import Nearness, find_pieces
 from shoal.data.block import Block
 from shoal.data.centers import Centers
@@ -61,11 +61,10 @@ class Partition:
 
 
 def partition(graph: csr_array, task: Task) -> Partition:
-    matrix = normalized(graph)
-    pieces = find_pieces(matrix)
+    pieces = find_pieces(normalized(graph))
     piece_masses = np.bincount(pieces, task.masses)
     # Where the whole graph is in crumbs, none of them is a stray.
-    typical = np.quantile(piece_masses, 0.5, weights=piece_masses, method="inverted_cdf")
+    typical = weighted_median(piece_masses, piece_masses)
     least_mass = _STRAY_SHARE * min(task.masses.sum() / task.most, typical)
     stray = piece_masses[pieces] < least_mass
     if np.count_nonzero(~stray) <= task.most:
@@ -74,8 +73,7 @@ def partition(graph: csr_array, task: Task) -> Partition:
         return _by_pieces(pieces, stray, task)
     for solves in range(1, _MOST_SOLVES + 1):
         kept = np.flatnonzero(~stray)
-        part = normalized(graph[kept][:, kept]) if stray.any() else matrix
-        spectrum = _solve(part, task)
+        spectrum = _solve(graph[kept][:, kept] if stray.any() else graph, pieces[kept], task)
         result = _by_spectrum(spectrum, pieces, stray, n_pieces, task)
         # A clump that hangs by a thread is no component, but takes a cluster just the same.
         clumps = ~stray & (np.bincount(result.labels, task.masses)[result.labels] < least_mass)
@@ -85,13 +83,18 @@ def partition(graph: csr_array, task: Task) -> Partition:
     return result
 
 
-def _solve(matrix: csr_array, task: Task) -> Spectrum:
-    alone = np.flatnonzero(matrix.sum(axis=1) == 0)
-    if len(alone):  # A loop gives a vertex with no edge the eigenvalue 1, like any other component.
-        matrix = matrix + csr_array((np.ones(len(alone)), (alone, alone)), shape=matrix.shape)
-    spare = max(2, task.least // 2)
-    count = max(task.most, task.least + spare) + 1
-    return leading_eigenvectors(matrix, count, subseed(task.seed, "eigenvectors"))
+def _solve(graph: csr_array, pieces: np.ndarray, task: Task) -> Spectrum:
+    degrees = graph.sum(axis=1)
+    if not degrees.all():  # A loop gives a vertex with no edge the eigenvalue 1, like any other component.
+        graph, degrees = graph + diags_array((degrees == 0) * 1.0), np.where(degrees == 0, 1, degrees)
+    # Each component has an eigenvector that is known beforehand.
+    known = (pieces[:, None] == np.unique(pieces)) * np.sqrt(degrees)[:, None]
+    count = max(task.most + 1, _with_spares(task.least))
+    return leading_eigenvectors(normalized(graph), count, known, subseed(task.seed, "eigenvectors"))
+
+
+def _with_spares(k: int) -> int:
+    return k + max(2, k // 2) + 1
 
 
 def _by_spectrum(
@@ -111,8 +114,8 @@ def _by_spectrum(
         promoted = np.argsort(-masses, kind="stable")[: np.argmax(fewer)]
         offered[0] = fewer.max()
     own = k - len(promoted)
-    count = min(own + max(2, own // 2) + 1, len(slopes))
-    # Where the gap is small, the next eigenvectors say nearly as much as the k-th, and which comes first is chance.
+    count = min(_with_spares(own), len(slopes))
+    # Where the gap is small, the next eigenvectors say nearly as much as the k-th, and their order is chance.
     fading = np.minimum(slopes[own - 1] / slopes[:count], 1) ** _FADING
     points = unit_length(spectrum.vectors[:, :count] * fading)
     centers = _k_means(points, task.masses[~stray], own, task)

@@ -27,7 +27,7 @@ def find_pieces(normalized: csr_array) -> np.ndarray:
 
 class Nearness(Protocol):
     def hosts(self, strays: np.ndarray, kept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For each of the vertices `strays`, the nearest of `kept` (as a place in it), and how far that is."""
+        """For each of `strays`, the nearest of `kept` (as a place in it), and how far that is."""
 
     def merged(self, vertices: np.ndarray, pieces: np.ndarray, masses: np.ndarray, k: int) -> np.ndarray:
         """A group below k for each piece, given the piece of each of `vertices` and each piece's mass."""
@@ -68,5 +68,5 @@ class ByAffinity:
         return links.argmax(axis=1), -links.max(axis=1).toarray().ravel()
 
     def merged(self, vertices: np.ndarray, pieces: np.ndarray, masses: np.ndarray, k: int) -> np.ndarray:
-        """Nothing says which pieces belong together, so the heaviest stay apart and the rest share a group."""
+        """No piece is nearer than another, so the heaviest stay apart and the rest share a group."""
         return np.minimum(np.argsort(np.argsort(-masses, kind="stable")), k - 1)
