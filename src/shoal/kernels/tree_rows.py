@@ -108,7 +108,7 @@ def search_dense(
     """Try `features` on a node's entries, as many in each sweep as the histograms hold."""
     weights, counts, seen, span = histograms
     stride = search.state[0].stride
-    at_once = len(weights) // (span * stride)
+    at_once = min(len(weights) // stride, len(seen)) // span
     for first in range(0, len(features), at_once):
         group = features[first : first + at_once]
         for i in range(len(entries)):

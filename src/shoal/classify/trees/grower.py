@@ -13,8 +13,7 @@ from shoal.data.threads import thread_count
 from shoal.kernels.tree_growth import BUD, Workspace, grow
 from shoal.kernels.tree_rows import ENTRY, LINK, SparseBins
 
-#: Histograms that one sweep over a node's rows fills should stay in the processor's second cache.
-_SWEEP_BYTES = 256 << 10
+_MOST_SLOTS = 32
 #: Below this many rows times candidates, a subtree is not worth sharing between threads.
 _WORTH_SHARING = 200_000
 
@@ -122,9 +121,7 @@ class _Grower:
 
     def _new_space(self) -> tuple[Workspace, Any, np.ndarray]:
         plan, rows = self.plan, self.block.rows
-        n_features, n_slots = plan.n_features, 1
-        if not rows.sparse:
-            n_slots = min(max(_SWEEP_BYTES // (plan.span * plan.stride * 8), 1), plan.rules.n_candidates)
+        n_features, n_slots = plan.n_features, 1 if rows.sparse else min(plan.rules.n_candidates, _MOST_SLOTS)
         histograms = plan.new_histograms(n_slots, counted=rows.sparse or plan.rules.min_leaf_rows > 1)
         features = np.arange(n_features, dtype=np.uint32)
         classes = np.zeros(plan.n_classes), np.zeros(plan.n_classes, np.int64)

@@ -14,6 +14,7 @@ from shoal.kernels.tree_nodes import FILTER_WORDS, LEAF, NODE, TreeArrays, rewri
 ARRAY_TYPES = (NODE, np.dtype(np.float64), np.dtype(np.uint16), np.dtype(np.float64))
 
 _TILE_BYTES = 512 << 10
+_NO_VOTES, _NO_LEAVES = np.empty((0, 0)), np.empty((0, 0), np.int64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,8 +163,8 @@ class Trees:
         rows: Any,
         chosen: np.ndarray,
         starts: np.ndarray,
-        votes: np.ndarray = np.empty((0, 0)),
-        leaves: np.ndarray = np.empty((0, 0), np.int64),
+        votes: np.ndarray = _NO_VOTES,
+        leaves: np.ndarray = _NO_LEAVES,
     ) -> None:
         row_bytes = FILTER_WORDS * 8 if rows.sparse else rows.n_features * rows.dtype.itemsize
         tile = max(min(max(_TILE_BYTES // row_bytes, 256), 8192, len(chosen)), 1)

@@ -13,6 +13,8 @@ from shoal.kernels.tree_splits import LANES, MEMBERS, NODES, STATE, WEIGHTS, His
 
 #: Trees may fill this share of the memory, since they are copied once when they are done.
 _MODEL_SHARE = 1 / 3
+#: The histograms that one sweep over a node's rows fills should stay in the processor's second cache.
+_SWEEP_BYTES = 256 << 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,9 +46,11 @@ class Plan:
         return -(-self.n_classes // LANES) * LANES
 
     def new_histograms(self, n_slots: int, counted: bool) -> Histograms:
+        """Room for up to `n_slots` features at once; for fewer in a node with many classes."""
+        lanes = max(min(n_slots * self.stride, _SWEEP_BYTES // 8 // self.span), self.stride)
         cells = n_slots * self.span
         counts, seen = np.zeros(cells * counted, np.int64), np.zeros(cells, np.uint8)
-        return Histograms(np.zeros(cells * self.stride), counts, seen, self.span)
+        return Histograms(np.zeros(self.span * lanes), counts, seen, self.span)
 
     def new_search(self) -> Search:
         per_class = (np.zeros(self.stride + LANES, kind) for kind in (np.int64, np.float64, np.float64))
