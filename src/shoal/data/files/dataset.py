@@ -5,24 +5,25 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain, count, islice
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from shoal.data.block import Block, Pass, RowFunction, S
 from shoal.data.dataset import Dataset, Result
 from shoal.data.files.reading import BlockReader, Run
 from shoal.data.files.scratch import OrderedScratch
-from shoal.data.files.spill import Spill
 from shoal.data.threads import Threads, serial_blas, thread_count
+from shoal.io.spill import Spill
 
 #: A block's number, and its rows before or after conversion.
 _Item = tuple[int, Block | Run]
 
 _BRIEF_BYTES = 16 << 20
-#: The running total, and the model before and after a step.
-_SHARED_SUMMARIES = 3
+#: The running total, and the model before and after a step in its several forms, are each about as large.
+_SHARED_SUMMARIES = 6
 
 
 class FileDataset(Dataset):
@@ -36,12 +37,11 @@ class FileDataset(Dataset):
         self,
         reader: BlockReader,
         memory: int,
-        temp_dir: str | None,
         n_jobs: int | None,
         on_rows: Callable[[int], None] | None = None,
     ) -> None:
         self.schema, self.memory, self.n_jobs = reader.schema, memory, n_jobs
-        self._reader, self._temp_dir, self._on_rows = reader, temp_dir, on_rows
+        self._reader, self._on_rows = reader, on_rows
         self._working_bytes = working_bytes(memory)
         self._threads = Threads(1)
         self._kept: deque[Block] = deque()
@@ -101,8 +101,8 @@ class FileDataset(Dataset):
             self._spill.close()
 
     def _items(self) -> Iterator[_Item]:
-        dropped = islice(self._reader.runs(), self._n_dropped) if self._spill is None else self._spill
-        return enumerate(chain(dropped, list(self._kept)))
+        again = self._reader.runs() if self._spill is None else map(self._spill.__getitem__, count())
+        return enumerate(chain(islice(again, self._n_dropped), list(self._kept)))
 
     def _block(self, item: _Item) -> Block:
         number, rows = item
@@ -120,7 +120,7 @@ class FileDataset(Dataset):
     def _drop_excess(self) -> None:
         while self._kept and self._kept_bytes > self._kept_limit:
             if self._reader.table.first.parsed:
-                self._spill = self._spill or Spill(self._temp_dir)
+                self._spill = self._spill or Spill(self._reader.table.workspace.folder)
                 self._spill.append(self._kept[0])
             self._kept_bytes -= self._kept.popleft().nbytes
             self._n_dropped += 1
@@ -135,14 +135,15 @@ class FileDataset(Dataset):
             self._kept_limit, before = self._kept_bytes - lack, self._kept_bytes
             self._drop_excess()
             self._scratch.shrink(lack - (before - self._kept_bytes))
+            pa.default_memory_pool().release_unused()
         return lack > 0
 
     def _threads_for(self, summary_bytes: int) -> Threads:
         room = self._working_bytes - _SHARED_SUMMARIES * summary_bytes
-        count = affordable_threads(self.n_jobs, room, self._reader.block_bytes, summary_bytes)
-        if count != self._threads.count:
+        wanted = affordable_threads(self.n_jobs, room, self._reader.block_bytes, summary_bytes)
+        if wanted != self._threads.count:
             self._threads.close()
-            self._threads = Threads(count)
+            self._threads = Threads(wanted)
         return self._threads
 
 

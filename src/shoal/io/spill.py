@@ -1,16 +1,24 @@
-"""Blocks that were costly to parse and do not fit in memory."""
+"""Room for what does not fit in memory."""
 
 import os
 import pickle
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
 
-from shoal.data.block import Block
+
+@dataclass
+class Workspace:
+    """What a reader may use beside the rows that it hands over."""
+
+    n_bytes: int = 256 << 20
+    folder: str | None = None
 
 
 class Spill:
-    """Blocks in a temporary file. It has no name, so it vanishes however the process ends."""
+    """A list in a temporary file. The file has no name, so it vanishes however the process ends."""
 
     def __init__(self, folder: str | None) -> None:
         self._folder = folder or tempfile.gettempdir()
@@ -18,17 +26,19 @@ class Spill:
         with self._naming_folder():
             self._file = tempfile.TemporaryFile(prefix="shoal-", dir=self._folder)  # noqa: SIM115
 
-    def append(self, block: Block) -> None:
+    def append(self, value: Any) -> None:
         with self._naming_folder():
             self._file.seek(self._offsets[-1])
-            pickle.dump(block, self._file, protocol=5)
+            pickle.dump(value, self._file, protocol=5)
             self._file.flush()
         self._offsets.append(self._file.tell())
 
-    def __iter__(self) -> Iterator[Block]:
-        for offset in self._offsets[:-1]:
-            self._file.seek(offset)
-            yield pickle.load(self._file)
+    def __len__(self) -> int:
+        return len(self._offsets) - 1
+
+    def __getitem__(self, index: int) -> Any:
+        self._file.seek(self._offsets[index])
+        return pickle.load(self._file)
 
     def close(self) -> None:
         with suppress(OSError):  # closing flushes once more what a full disk refused
