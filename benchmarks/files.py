@@ -11,7 +11,7 @@ from benchmarks.harness import Table, benchmark, race, seconds
 # A process of its own, so that its peak is the fit's. VmHWM, unlike ru_maxrss, is not inherited.
 FIT = """
 import json, re, sys, time
-import numpy as np, pyarrow.parquet as pq, shoal
+import numpy as np, shoal
 
 def peak():
     return 1024 * int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
@@ -19,10 +19,7 @@ def peak():
 path, memory, k, max_iter, given_start = json.loads(sys.argv[1])
 shoal.KMeans(2).fit(np.eye(40, dtype="f4"))
 rows = shoal.scan(path, memory=memory)
-start = {}
-if given_start:
-    first = next(pq.ParquetFile(rows.table.paths[0]).iter_batches(k))[0]
-    start = {"init": first.flatten().to_numpy().reshape(k, -1)}
+start = {"init": np.load(given_start)} if given_start else {}
 idle, began = peak(), time.perf_counter()
 model = shoal.KMeans(k, max_iter=max_iter, random_state=0, **start).fit(rows)
 print(json.dumps([idle, peak(), time.perf_counter() - began, model.n_iter_]))
@@ -49,6 +46,14 @@ def write_blobs(folder, n_rows, n_features, n_files, as_vectors):
     return sum(file.stat().st_size for file in Path(folder).iterdir())
 
 
+def save_first_rows(source, n_rows, path):
+    import numpy as np
+    import pyarrow.parquet as pq
+
+    np.save(path, pq.read_table(source)[0][:n_rows].combine_chunks().flatten().to_numpy().reshape(n_rows, -1))
+    return path
+
+
 @benchmark("files-memory")
 def memory(quick):
     table = Table(
@@ -59,12 +64,13 @@ def memory(quick):
     scale = 8 if quick else 1
     jobs = [
         ("32 columns, k = 16, default start", 32_000_000 // scale, 32, 32 // scale, 16, 3, False),
-        ("768-wide vectors, k = 10,000, given start", 10_000 if quick else 60_000, 768, 1, 10_000, 2, True),
+        ("768-wide vectors, k = 10,000, given start", 12_000 if quick else 60_000, 768, 1, 10_000, 2, True),
     ]
     for job, n_rows, n_features, n_files, k, max_iter, given_start in jobs:
         with tempfile.TemporaryDirectory() as folder:
             size = write_blobs(f"{folder}/rows", n_rows, n_features, n_files, as_vectors=n_features > 100)
-            settings = json.dumps([f"{folder}/rows", "512MB", k, max_iter, given_start])
+            start = given_start and save_first_rows(f"{folder}/rows/part-0.parquet", k, f"{folder}/start.npy")
+            settings = json.dumps([f"{folder}/rows", "512MB", k, max_iter, start])
             output = subprocess.run([sys.executable, "-c", FIT, settings], check=True, stdout=subprocess.PIPE)
         idle, peak, time, n_iter = json.loads(output.stdout)
         table.add(

@@ -122,7 +122,7 @@ def test_what_was_left_out_is_a_warning(tmp_path):
 
 
 def test_ids_that_turn_into_text_far_down(tmp_path, monkeypatch):
-    monkeypatch.setattr("shoal.io.text.BATCH_BYTES", 500)
+    monkeypatch.setattr("shoal.io.text.PIECE_BYTES", 500)
     ids = [*map(str, range(400)), "007", "ann"]
     (tmp_path / "edges.txt").write_text("".join(f"{name} {2**53 + 1}\n" for name in ids))
     with shoal.scan(tmp_path / "edges.txt").open(Request(carry="all")) as data:

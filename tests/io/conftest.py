@@ -17,4 +17,4 @@ def saved(tmp_path):
 @pytest.fixture
 def small_pieces(monkeypatch):
     """Makes a file of a few kilobytes behave as a large one: sampled at its start, and read in pieces."""
-    monkeypatch.setattr("shoal.io.text.BATCH_BYTES", 500)
+    monkeypatch.setattr("shoal.io.text.PIECE_BYTES", 500)

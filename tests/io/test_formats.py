@@ -129,6 +129,18 @@ def test_parquet_columns_are_described_by_type(saved):
     assert table.sample.select(["x", "c"]).to_pylist() == [{"x": 1.5, "c": "a"}]
 
 
+def test_parquet_too_wide_for_the_budget_is_read_in_strips(tmp_path, monkeypatch):
+    monkeypatch.setattr("shoal.io.parquet.BATCH_BYTES", 5000)
+    whole = pa.table({f"a.{j}": np.arange(100) * j for j in range(20)} | {"a": list("xy") * 50})
+    pq.write_table(whole, tmp_path / "wide.parquet", row_group_size=70)
+    table = open_table(tmp_path / "wide.parquet")
+    table.workspace.n_bytes = 1
+    assert pa.concat_tables(table.cells(whole.column_names)) == whole
+    table.workspace.folder = str(tmp_path / "missing")
+    with pytest.raises(OSError, match="--temp-dir"):
+        next(table.cells(whole.column_names))
+
+
 @pytest.mark.parametrize("dtype", ["f2", ">f8", "i2", "bool"])
 @pytest.mark.parametrize("order", "CF")
 @pytest.mark.parametrize("width", [3, 120])

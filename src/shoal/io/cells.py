@@ -35,7 +35,7 @@ _VECTOR = r"^\[\s*[-+.\d]"
 #: A float would lose the zeros of 007, the sign of +44 and the last digits of a long id.
 NO_QUANTITY = r"^\s*(-?0\d+|\+\d+|-?\d{16,})\s*$"
 _VOTERS = 2_000  # cells of a column that are asked for its decimal mark
-_FURTHEST_GRID = 32
+_FURTHEST_GRID = 128
 _NARROWEST_FIRST = [pa.int64(), pa.float64(), pa.string()]
 
 

@@ -27,7 +27,6 @@ _SPELLED = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": "
 _COMMENT_SIGNS = ("#", "%")
 _LONGEST_CELL = 32 << 20
 _LEADING_ROWS = 300
-_LEADING_BYTES = 256 << 10
 
 
 class DelimitedFile(SheetFile):
@@ -53,9 +52,9 @@ class DelimitedFile(SheetFile):
 
     def _leading_lines(self) -> list[str]:
         lines: list[str] = []
-        for piece in read_pieces(self.location, self._encoding, _LEADING_BYTES):
+        for piece in read_pieces(self.location, self._encoding, scale=1 / 4):
             lines += piece.lines()
-            if len(lines) >= (self.options.skip or 0) + 8:
+            if len(lines) >= (self.options.skip or 0) + 40:
                 break
         if sum(line.count("\0") for line in lines[:8]) > 8 + sum(map(len, lines[:8])) // 4:
             raise ValueError(f"{self.name} is not text, nor in another format that shoal reads")
@@ -115,7 +114,8 @@ class DelimitedFile(SheetFile):
         text, line = "", self._last_heading_line + 1
         if self._header and not self._header.comment and self._header.line == line - 1:
             line += count_lines("".join(self._header.cells))
-        for piece in read_pieces(self.location, self._encoding):
+        # Each column of a piece costs a few calls, so a wide table takes larger pieces.
+        for piece in read_pieces(self.location, self._encoding, scale=min(1 + self._width // 64, 8)):
             if piece.line < line and not text:
                 text = piece.text[_offset_of_line(piece.text, line - piece.line) :]
             else:

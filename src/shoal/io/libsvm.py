@@ -39,7 +39,7 @@ class LibsvmFile(TableFile):
     def __init__(self, location: Location, options: ReadOptions) -> None:
         super().__init__(location, options)
         self._encoding = declared_encoding(location, options.encoding)
-        head = next(read_pieces(location, self._encoding, 1 << 16), Piece("", 1))
+        head = next(read_pieces(location, self._encoding, scale=1 / 16), Piece("", 1))
         labels = try_cast(self._parse(head).labels, pa.float64())
         self.columns = [
             Column("label", "text") if labels is None else Column("label", "number", are_whole(labels)),

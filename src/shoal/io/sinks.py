@@ -145,9 +145,16 @@ def write_parquet(stream: IO[bytes], batches: Iterable[pa.Table]) -> None:
     # A dictionary seldom pays for measurements, and trying one takes most of the time.
     repetitive = [field.name for field in head.schema if not pa.types.is_floating(field.type)]
     with pq.ParquetWriter(stream, head.schema, use_dictionary=repetitive) as writer:
-        writer.write_table(head)
+        # Each row group adds every column to the footer, which is held in memory until the end.
+        group_bytes = min(max(head.num_columns << 16, 8 << 20), 64 << 20)
+        held, held_bytes = [head], head.nbytes
         for batch in batches:
-            writer.write_table(batch.cast(head.schema))
+            if held_bytes >= group_bytes:
+                writer.write_table(pa.concat_tables(held))
+                held, held_bytes = [], 0
+            held.append(batch if batch.schema == head.schema else batch.cast(head.schema))
+            held_bytes += batch.nbytes
+        writer.write_table(pa.concat_tables(held))
 
 
 def write_npy(stream: IO[bytes], batches: Iterable[pa.Table]) -> None:

@@ -13,6 +13,7 @@ from typing import ClassVar, Literal
 import pyarrow as pa
 
 from shoal.io.sources import Location
+from shoal.io.spill import Workspace
 
 Kind = Literal["number", "text", "date", "vector", "sparse", "empty", "other"]
 
@@ -95,6 +96,7 @@ class TableFile(ABC):
         self.location = location
         self.name = location.name
         self.options = options
+        self.workspace = Workspace()
         self.notes: list[str] = []
         self.headings: dict[str, str] = {}  # names as typed, where `columns` has tidied them
 

@@ -15,6 +15,7 @@ from shoal.io.arrow_columns import plain
 from shoal.io.cells import widest
 from shoal.io.formats import TEXT, format_of
 from shoal.io.sources import PathLike, find_files
+from shoal.io.spill import Workspace
 from shoal.io.table_file import (
     BATCH_BYTES,
     Column,
@@ -65,6 +66,7 @@ class Table:
 
     def __init__(self, source: Source, options: ReadOptions, same_columns: bool) -> None:
         self._source, self.given_options, self._same_columns = source, options, same_columns
+        self.workspace = Workspace()
         self.notes: list[str] = []
         self._counts: dict[int, int] = {}
         self._exact: dict[str, pa.DataType] = {}
@@ -119,7 +121,9 @@ class Table:
         # Words alone may not show that they have no header, so the first file speaks for all.
         if first and first.dialect and not first.named and all(c.kind == "text" for c in first.columns):
             options = replace(options, header=False)
-        return self._reader(location, options)
+        file = self._reader(location, options)
+        file.workspace = self.workspace
+        return file
 
     def reopened(self, **options: Any) -> Table:
         """The same source as it is now, read with some options changed."""

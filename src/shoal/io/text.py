@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from shoal.io.sources import Location
-from shoal.io.table_file import BATCH_BYTES
 
+PIECE_BYTES = 1 << 20
 _LONGEST_LINE = 256 << 20
 
 
@@ -29,12 +29,14 @@ def declared_encoding(location: Location, encoding: str | None) -> str:
     return encoding if encoding and marked != "utf-8-sig" else marked
 
 
-def read_pieces(location: Location, encoding: str, size: int | None = None) -> Iterator[Piece]:
+def read_pieces(location: Location, encoding: str, scale: float = 1) -> Iterator[Piece]:
     line = 1
     with location.open() as stream:
         reader = io.TextIOWrapper(stream, encoding, newline="")
         try:
-            while text := reader.read(size or BATCH_BYTES) + (rest := reader.readline(_LONGEST_LINE)):
+            while text := reader.read(max(int(PIECE_BYTES * scale), 500)) + (
+                rest := reader.readline(_LONGEST_LINE)
+            ):
                 if len(rest) == _LONGEST_LINE:
                     raise ValueError(
                         f"{location.name} has a line of over {_LONGEST_LINE >> 20} MB, so it is no table"

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from shoal.data.block import RowFunction
 from shoal.data.budget import parse_bytes, usable_memory
 from shoal.data.dataset import Source
-from shoal.data.files.dataset import FileDataset
+from shoal.data.files.dataset import FileDataset, working_bytes
 from shoal.data.files.predictions import Predictions
 from shoal.data.files.reading import BlockReader
 from shoal.data.request import Request
@@ -105,7 +105,7 @@ class Scan(Source):
 
         def load(hopeful: bool) -> FileDataset:
             reader = self._reader(request, hopeful)
-            data = FileDataset(reader, self.memory, self.temp_dir, request.n_jobs, on_rows)
+            data = FileDataset(reader, self.memory, request.n_jobs, on_rows)
             self._tell_notes(reader.table)
             return data
 
@@ -125,7 +125,9 @@ class Scan(Source):
     def _reader(self, request: Request, hopeful: bool = False) -> BlockReader:
         if self._owns_table and any(file.has_changed() for file in self.table.files):
             self.table = self.table.reopened()
-        return BlockReader(self._as_the_model_reads(request), self.columns, request, self.memory, hopeful)
+        table = self._as_the_model_reads(request)
+        table.workspace.n_bytes, table.workspace.folder = working_bytes(self.memory) // 2, self.temp_dir
+        return BlockReader(table, self.columns, request, self.memory, hopeful)
 
     def _as_the_model_reads(self, request: Request) -> Table:
         """A LIBSVM file alone does not show its base and width, so a fitted model's count."""
