@@ -75,7 +75,7 @@ class Table:
         self.rows.append({name.replace("_", " "): cell for name, cell in cells.items()})
 
     def add_race(self, job, timings, quality=None, peers=()):
-        """A row with each time, `quality(result)` beside it, and the ratio to the fastest peer, which is returned.
+        """Add each time, with `quality(result)` beside it. Returns the ratio to the fastest peer.
 
         `peers` names all that should have run, so that one that is not installed shows as missing.
         """

@@ -11,6 +11,15 @@ settings.load_profile("seeded")
 pytest_plugins = [path.stem for path in Path(__file__).parent.glob("*_fixtures.py")]
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_collection_modifyitems(items):
+    """Spark tests share one worker, and so one JVM."""
+    for item in items:
+        if "java" in item.fixturenames or item.get_closest_marker("spark"):
+            item.add_marker(pytest.mark.xdist_group("spark"))
+    return (yield)
+
+
 @pytest.fixture(scope="session")
 def public_data():
     """The folder of public data sets, which are not part of the project."""

@@ -9,8 +9,25 @@ from typing import TYPE_CHECKING, Any
 from shoal.catalog import ESTIMATORS
 
 if TYPE_CHECKING:
+    from shoal import metrics as metrics
+    from shoal import plot as plot
+    from shoal.classify.bayes.counts import BernoulliNB as BernoulliNB
+    from shoal.classify.bayes.counts import MultinomialNB as MultinomialNB
+    from shoal.classify.bayes.gaussian import GaussianNB as GaussianNB
+    from shoal.classify.linear.logistic import LogisticRegression as LogisticRegression
+    from shoal.classify.linear.svm import LinearSVC as LinearSVC
+    from shoal.classify.trees.forest import RandomForestClassifier as RandomForestClassifier
+    from shoal.classify.trees.tree import DecisionTreeClassifier as DecisionTreeClassifier
+    from shoal.cluster.bisecting.estimator import BisectingKMeans as BisectingKMeans
+    from shoal.cluster.fuzzy.estimator import FuzzyCMeans as FuzzyCMeans
     from shoal.cluster.kmeans.estimator import KMeans as KMeans
+    from shoal.cluster.mixture.estimator import GaussianMixture as GaussianMixture
+    from shoal.cluster.power.estimator import PowerIterationClustering as PowerIterationClustering
+    from shoal.cluster.spectral.estimator import SpectralClustering as SpectralClustering
+    from shoal.data.files.scan import scan as scan
     from shoal.estimator import load as load
+    from shoal.explain.choose import choose_k as choose_k
+    from shoal.explain.report import report as report
 
 __version__ = "0.1.0"
 

@@ -54,7 +54,7 @@ def check_enough_rows(name: str, k: int, n_rows: int) -> None:
 
 
 def seed_from(random_state: Any) -> int:
-    """One integer from whatever `random_state` is. None draws from NumPy's global state, as in scikit-learn."""
+    """One integer from any `random_state`. None draws from NumPy's global state, as in scikit-learn."""
     if isinstance(random_state, np.random.Generator):
         return int(random_state.integers(2**63))
     if random_state is None or isinstance(random_state, np.random.RandomState):

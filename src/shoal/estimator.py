@@ -24,9 +24,9 @@ from shoal.progress import Progress, Watcher
 
 
 class Estimator(BaseEstimator):
-    """A thin shell: `fit` checks, opens the data with `_fitting`, calls a plain function and keeps the result.
+    """A thin shell: `fit` checks, opens the data with `_fitting`, calls a function and keeps the result.
 
-    Wherever X is taken it may also be an open `Dataset`, which is used as it is: neither prepared nor closed.
+    Wherever X is taken it may also be an open `Dataset`, which is used as it is: not prepared or closed.
     """
 
     #: The fitted attributes that a model file holds. Results for each row are left out.
@@ -67,7 +67,7 @@ class Estimator(BaseEstimator):
         raise NotImplementedError
 
     def _watcher(self, callback: Callable[[Progress], Any] | None, objective: str) -> Watcher | None:
-        """Show `callback` each of a loop's results as a fitted model, whose attribute `objective` it is told."""
+        """Show `callback` each of a loop's results as a fitted model, with that model's `objective`."""
         if callback is None:
             return None
         if not callable(callback):

@@ -34,11 +34,12 @@ class Clusterer(ClusterMixin, Estimator):
 
 
 def check_cluster_count(name: str, k: Any, data: Dataset, copies: int = 4) -> int:
-    """Refuse a k that the rows cannot fill, or whose centres, in the `copies` that a fit holds, cannot fit."""
+    """Refuse a k that the rows cannot fill, or for which a fit's `copies` of the centres are too large."""
     k = check_count(name, k)
     check_enough_rows(name, k, data.n_rows)
     n_bytes = 8 * k * data.n_features
-    what = f"{copies} working copies of {k:,} centres of {data.n_features:,} columns ({format_bytes(n_bytes)} each)"
+    centers = f"{k:,} centres of {data.n_features:,} columns"
+    what = f"{copies} working copies of {centers} ({format_bytes(n_bytes)} each)"
     data.require_memory(copies * n_bytes, what, f"lower {name}, drop unused columns or allow more memory")
     return k
 

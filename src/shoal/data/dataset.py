@@ -47,11 +47,11 @@ class Dataset(ABC):
         """Release caches, scratch and threads."""
 
     def each(self, task: Callable[["Dataset", Item], Result], items: Iterable[Item]) -> list[Result]:
-        """Run independent tasks, side by side where that pays. Each makes its passes on the view it is given."""
+        """Run independent tasks, side by side where that pays. Each is given a view to use."""
         return [task(self, item) for item in items]
 
     def derive(self, step: Step, **schema_changes: Any) -> "Dataset":
-        """These rows after `step`, which is cached as far as the budget allows. The result needs no closing."""
+        """These rows after `step`, which is cached while the budget allows. The result needs no closing."""
         return _Derived(self, _CachedStep(step, secrets.token_hex(8)), replace(self.schema, **schema_changes))
 
     def collect(self, function: RowFunction) -> dict[str, np.ndarray]:

@@ -77,20 +77,20 @@ class Rows(ABC):
 
     @abstractmethod
     def nearest(self, centers: Centers) -> np.ndarray:
-        """Each row's nearest centre, as float64 differences have it, in int32. Ties go to the lowest index."""
+        """Each row's nearest centre by float64 differences, in int32. Ties go to the lowest index."""
 
     @abstractmethod
     def assign(self, centers: Centers, weights: np.ndarray, previous: Any) -> tuple[Assignment, np.ndarray]:
-        """`nearest`, and for each cluster (k, d + 3) the weighted sum of its rows, their count, weight and cost.
+        """`nearest`, and (k, d + 3) each cluster's weighted sum of rows, count, weight and cost.
 
         `previous` is None, or an assignment of these rows with these weights, which is used up.
         """
 
     @abstractmethod
     def descend(self, centers: np.ndarray, first_child: np.ndarray) -> np.ndarray:
-        """Each row's leaf, in int32, going from node 0 to the nearer of `first_child[node]` and the next node.
+        """Each row's leaf, in int32: from node 0 to the nearer of `first_child[node]` and the next.
 
-        `centers` is (m, d). `first_child` is (m,) in int64: an odd number above the node's own, or 0 for a leaf.
+        `centers` is (m, d). `first_child` (m,) holds odd int64s above their own node, and 0 for a leaf.
         """
 
     @abstractmethod

@@ -118,5 +118,5 @@ def draw(data: Dataset, size: int, seed: int, importance: RowScore | None = None
 
 
 def draw_exactly(data: Dataset, count: int, seed: int, importance: RowScore | None = None) -> Block:
-    """`count` rows drawn without replacement, with their own weights; fewer only if no more have any weight."""
+    """`count` rows drawn without replacement, with their own weights; fewer if no more have weight."""
     return data.run(_Draw(seed, importance, count, np.inf)).block

@@ -1,4 +1,4 @@
-"""The nearest-centre search for very few columns: one row in each lane, and one lower bound (Hamerly 2010)."""
+"""The nearest-centre search for very few columns: a row in each lane, and one bound (Hamerly 2010)."""
 
 import numpy as np
 

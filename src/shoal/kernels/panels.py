@@ -157,7 +157,7 @@ def _settle(
 ) -> tuple[int, np.float32, np.float32]:
     """Renew a row's lower bounds from its scores, for `each` centre or else for each group.
 
-    Returns the winner's place in the panels, an upper bound on its distance, and a lower bound on any rival's.
+    Returns the winner's place in the panels, an upper bound on its distance and a lower one on any rival's.
     """
     if not norm < HUGE:
         return 0, INFINITY, -INFINITY
@@ -243,7 +243,7 @@ def search_panels(
     upper: np.ndarray,  # (n,) infinite for a row whose bounds are void
     lower: np.ndarray,  # (n, g)
     moves: np.ndarray,  # (n, 2) filled with each row that changes label, and its old label
-    packed: np.ndarray,  # (b + 1, over d rounded up to 16) float32 workspace for a batch of b rows and a spare
+    packed: np.ndarray,  # (b + 1, over d rounded up to 16) float32 workspace for b rows and a spare
     marks: np.ndarray,  # (b + 1 + TILE, MARKS) float32 workspace
     least: np.ndarray,  # (b + 1, g) float32 workspace for each group's lowest score
     index: np.ndarray,  # (QUEUES + groups, max(b + TILE, groups)) int64 workspace

@@ -70,8 +70,9 @@ class TwoMeans:
         best = None
         for number, target in enumerate(targets):
             # A plane through the centre finds even splits, and one halfway out finds a small, distant group.
-            opposite = leaf.center if number % 2 else 2 * leaf.center - target
-            split = self._iterate(leaf, np.array([leaf.center, opposite, target]), max(self.tol, _ROUGH_TOL))
+            # Such a group shows its gain at once.
+            opposite, tol = (leaf.center, 0.5) if number % 2 else (2 * leaf.center - target, _ROUGH_TOL)
+            split = self._iterate(leaf, np.array([leaf.center, opposite, target]), max(self.tol, tol))
             if split and (best is None or split.gain > best.gain * (1 + 1e-12)):
                 best = split
         return best
