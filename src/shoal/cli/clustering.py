@@ -3,7 +3,7 @@
 import warnings
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 from shoal.cli import summary
 from shoal.cli.labels import Labeller, check_added, write_labels, wrote
@@ -13,6 +13,8 @@ from shoal.cli.terminal import Status, say, say_json
 from shoal.cli.watch import Watch
 from shoal.data.prepare.choice import choose_by_kind
 from shoal.data.prepare.prepared import PreparedTable, for_clustering, for_model
+from shoal.data.prepare.scaling import variance_floors
+from shoal.data.prepare.survey import survey
 from shoal.explain.history import History
 from shoal.explain.profiles import Profile, profile
 from shoal.explain.segments import Segments, find_segments
@@ -50,6 +52,8 @@ class ClusterJob:
             ):
                 self._check_rows(rows, ks)
                 estimator.set_params(callback=watch)
+                if name_of(estimator) == "gmm" and rows.preparation and rows.preparation.rescales:
+                    estimator.set_params(reg_covar=variance_floors(survey(rows.data)))
                 is_settled = bool(start) or isinstance(ks, int)
                 status("Fitting" if is_settled else "Choosing the number of clusters")
                 found = find_segments(
@@ -127,7 +131,7 @@ class ClusterJob:
             return profile(found.model, rows.original)
         from shoal.explain.report import report
 
-        return report(
+        described = report(
             found.model,
             rows.original,
             self.report,
@@ -136,8 +140,8 @@ class ClusterJob:
             title=rows.table.name,
             notes=notes,
             command=typed_command(),
-            locate=rows.table.locate,
         )
+        return cast(Profile, described)  # Only a graph's report has none.
 
     def _write(self, rows: PreparedTable, model: Any, status: Status) -> list[str]:
         lines = []

@@ -15,7 +15,7 @@ from shoal.cli.options import Added
 from shoal.cli.terminal import Status
 from shoal.data.block import Block, RowFunction
 from shoal.data.prepare.preparation import Preparation, count_gaps
-from shoal.explain.labels import _Probe
+from shoal.explain.labels import row_function
 from shoal.io.output import Written, write_rows
 from shoal.io.tables import Table
 
@@ -34,7 +34,7 @@ def check_added(model: Any, added: Added) -> None:
 
 @dataclass(frozen=True)
 class Labeller:
-    """Maps a block of a table's own values to the added columns."""
+    """The row function from a table's own values to the added columns. A masked value is an empty cell."""
 
     preparation: Preparation | None
     predict: RowFunction | None
@@ -55,15 +55,15 @@ class Labeller:
         )
         return cls(
             model.preparation_,
-            bare.predict(_Probe(), **distance) if distance or not is_soft else None,
-            bare.predict_proba(_Probe()) if is_soft else None,
+            row_function(bare.predict, **distance) if distance or not is_soft else None,
+            row_function(bare.predict_proba) if is_soft else None,
             getattr(model, "classes_", None),
             "membership" if type(model).__name__ == "FuzzyCMeans" else "probability",
             added,
             marks_filled,
         )
 
-    def __call__(self, block: Block) -> pa.Table:
+    def __call__(self, block: Block) -> dict[str, np.ndarray]:
         prepared = self.preparation(block) if self.preparation else block
         columns: dict[str, Any] = self.predict(prepared) if self.predict else {}
         if self.shares:
@@ -71,16 +71,11 @@ class Labeller:
             columns = self._soft(shares.astype(np.float64, copy=False)) | columns
         if self.classes is None:
             columns = {"cluster": columns.pop("prediction"), **columns}
+        if prepared.weight is not None:
+            columns = {name: np.ma.array(each, mask=prepared.weight == 0) for name, each in columns.items()}
         if self.marks_filled:
             columns["filled"] = ((count_gaps(block) > 0) & (prepared.weights > 0)).astype(np.int8)
-        table = pa.table(columns)
-        if prepared.weight is None:
-            return table
-        labelled = pa.array(prepared.weight > 0)
-        blanked = [
-            table[name] if name == "filled" else pc.if_else(labelled, table[name], None) for name in columns
-        ]
-        return pa.table(blanked, names=list(columns))
+        return columns
 
     def _soft(self, shares: np.ndarray) -> dict[str, Any]:
         names = np.arange(shares.shape[1], dtype=np.int32) if self.classes is None else self.classes
@@ -96,18 +91,19 @@ class Labeller:
             above = shares > self.added.threshold
             starts = np.r_[0, np.cumsum(above.sum(axis=1))].astype(np.int32)
             lists = pa.ListArray.from_arrays(starts, words.take(np.nonzero(above)[1]))
-            columns["clusters" if self.classes is None else "classes"] = pc.binary_join(lists, "|")
+            name = "clusters" if self.classes is None else "classes"
+            columns[name] = pc.binary_join(lists, "|").to_numpy(zero_copy_only=False)
         return columns
 
 
 def write_labels(
-    table: Table, path: str, batches: Iterable[pa.Table], added: Added, status: Status, n_rows: int | None
+    table: Table, path: str, batches: Iterable[Any], added: Added, status: Status, n_rows: int | None
 ) -> tuple[Written, Counter[Any]]:
     """Write the table with the added columns, and count the rows that got each label."""
     counts: Counter[Any] = Counter()
 
     def watched() -> Iterator[pa.Table]:
-        for batch in batches:
+        for batch in map(pa.table, batches):
             done = counts.total()
             status(f"Writing {path}: {done:,} rows so far", n_rows and done / n_rows)
             tally = batch.column(0).value_counts()

@@ -41,6 +41,7 @@ def as_json(rows: PreparedTable, found: Segments, described: Profile, notes: lis
         "centers": described.means if centers is None else centers,
         "iterations": getattr(model, "n_iter_", None),
         "converged": getattr(model, "converged_", True),
+        "clear": found.clear,
         "fitted_rows": found.n_fitted,
         "filled": rows.findings.filled,
         **described.to_dict(),
@@ -52,7 +53,6 @@ def as_json(rows: PreparedTable, found: Segments, described: Profile, notes: lis
             "criterion": choice.criterion,
             "scores": {str(k): score for k, score in choice.scores.items()},
             "runners_up": list(choice.runners_up),
-            "clear": choice.clear,
             "summary": choice.summary(),
         }
     return result
@@ -69,12 +69,14 @@ def as_lines(rows: PreparedTable, found: Segments, described: Profile, notes: li
     model, k = found.model, len(described.clusters)
     shown = described.largest(k if k <= _MOST_LINES else 10)
     fuzziness = f" with m = {model.m_:.3g}" if hasattr(model, "m_") else ""
+    is_mixture = name_of(model) == "gmm"
+    cost = f"log-likelihood {amount(-found.cost, 5)}" if is_mixture else f"cost {amount(found.cost, 5)}"
     lines = [read_line(rows), *notes, ""]
-    lines.append(
-        f"{counted(k, 'cluster')} by {_TITLES[str(name_of(model))]}{fuzziness}, cost {amount(found.cost, 5)}."
-    )
+    lines.append(f"{counted(k, 'cluster')} by {_TITLES[str(name_of(model))]}{fuzziness}, {cost}.")
     if found.choice is not None:
         lines.append(found.choice.summary())
+    elif found.clear is False:
+        lines.append("There are no clear groups in these rows; take the clusters as a convenient split.")
     table = [["cluster", "rows", "share", "what sets it apart (its typical value vs that of all rows)"]]
     for cluster in (described.clusters[number] for number in shown):
         table.append([str(cluster.number), f"{cluster.size:,}", percent(cluster.share), cluster.description])

@@ -113,7 +113,7 @@ def train(
                 model,
                 data,
                 with_targets(rows.original),
-                rows.preparation,
+                rows.preparation.step_for(rows.original) if rows.preparation else None,
                 classes,
                 learner.seed,
                 lambda fold, count: status("Training, with some rows held out", fold / (count + 1)),

@@ -3,32 +3,36 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from shoal.cluster.kmeans.estimator import KMeans
 from shoal.data.block import Block, Sums
 from shoal.data.centers import Centers
 from shoal.data.dataset import After, Dataset, format_bytes
 from shoal.data.memory import MemoryDataset
 from shoal.data.sampling import draw_exactly
+from shoal.explain.choose import Choice, choose_k, compare_ks
 from shoal.explain.labels import Predicted, cluster_count, labels_of
 from shoal.explain.scores import SumRows
 from shoal.kernels.draws import subseed
 
-if TYPE_CHECKING:
-    from shoal.explain.choose import Choice
+_ROWS_FOR_A_VERDICT = 1000
+_MOST_JUDGED_CLUSTERS, _MOST_JUDGED_COLUMNS = 30, 64
 
 
 @dataclass(frozen=True)
 class Segments:
     model: Any
     #: How k was chosen, or None if it was given.
-    choice: "Choice | None"
+    choice: Choice | None
     #: The rows that the model was fitted on.
     n_fitted: int
     #: What the method makes small, over all the rows.
     cost: float
+    #: Whether the rows have clear groups at all; None where that was not tested.
+    clear: bool | None
 
 
 def find_segments(
@@ -42,11 +46,7 @@ def find_segments(
 ) -> Segments:
     """Fit on all of `data` or on a `sample` of so many rows; with `choose`, for the best of `ks`."""
     with _fitted_rows(data, sample, estimator.random_state) as rows:
-        choice = None
-        if choose:
-            from shoal.explain.choose import choose_k
-
-            choice = choose_k(estimator, rows, ks)
+        choice = choose_k(estimator, rows, ks) if choose else None
         model = choice.best_estimator if choice else estimator.fit(rows)
         n_fitted = int(rows.total_weight)
     is_whole = rows is data
@@ -54,7 +54,21 @@ def find_segments(
         is_hard = is_whole and hasattr(model, "inertia_")
         sizes = model.cluster_sizes_ if is_hard else _run(data, model, SumRows(cluster_count(model))).sizes
         model.renumber(np.argsort(-sizes, kind="stable"))
-    return Segments(model, choice, n_fitted, _cost(model, data, is_whole))
+    clear = choice.clear if choice else _has_groups(model, data)
+    return Segments(model, choice, n_fitted, _cost(model, data, is_whole), clear)
+
+
+def _has_groups(model: Any, data: Dataset) -> bool | None:
+    """For a given k, where the method looks for round clusters and a small sample can tell."""
+    sizes, k = model.cluster_sizes_, cluster_count(model)
+    is_round = hasattr(model, "inertia_") or hasattr(model, "objective_")
+    is_modest = 2 <= k <= _MOST_JUDGED_CLUSTERS and data.n_features <= _MOST_JUDGED_COLUMNS
+    if not (is_round and is_modest) or sizes.min() < max(10, sizes.sum() / 100):
+        return None
+    judge = KMeans(metric=model.metric, random_state=model.random_state)
+    with _fitted_rows(data, _ROWS_FOR_A_VERDICT, model.random_state) as rows:
+        # The given k may simply be the wrong one, so others are tried before the verdict is no.
+        return compare_ks(judge, rows, [k]).clear or compare_ks(judge, rows).clear
 
 
 @contextmanager

@@ -22,6 +22,7 @@ _ENOUGH_ROWS = 20
 _LEAST_EMBEDDING = 32
 _VECTORS = ("vector", "sparse")
 _KINDS = {"text": "text", "date": "dates", "other": "nested or binary values"}
+_LABELS = ("label", "class", "target", "segment", "group", "outcome")
 _ADDED = re.compile(r"(clusters?|filled|distance|probability|membership|prediction)(_\d+)*")
 
 
@@ -196,6 +197,13 @@ def _correlations(values: np.ndarray) -> np.ndarray:
         counts, sums = present.T @ present, centred.T @ present
         spreads = np.sqrt(np.square(centred).T @ present - sums**2 / counts)
         return np.nan_to_num((centred.T @ centred - sums * sums.T / counts) / (spreads * spreads.T), posinf=0)
+
+
+def label_notes(choice: ColumnChoice) -> list[str]:
+    """A column of known classes is a number like any other, and would give away the groups."""
+    names = [name for name in choice.used if name.lower() in _LABELS and choice.table.column(name).whole]
+    advice = "shapes the groups too; if it holds known answers, leave it out with --exclude"
+    return [] if choice.given else [f"The column {name} {advice}." for name in names]
 
 
 def is_embedding(names: Sequence[str], survey: Survey) -> bool:

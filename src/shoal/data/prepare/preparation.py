@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any
 
 import numpy as np
 
 from shoal.checks import check_array, check_count
-from shoal.data.block import Block
+from shoal.data.block import Block, Step
 from shoal.data.categories import as_text, category_codes
 from shoal.data.dataset import After, Dataset
 from shoal.data.dense import DenseRows
@@ -186,13 +185,14 @@ class Preparation:
         )
         return replace(request, columns=self.columns, n_features=self.n_inputs, allow_nan=True, carry=carry)
 
+    def step_for(self, data: Dataset) -> Step:
+        """This step, for blocks that may have more features than it reads."""
+        return self if data.n_features == self.n_inputs else After(Narrow.to(self.columns or (), data), self)
+
     def apply(self, data: Dataset) -> Dataset:
-        """The prepared rows. `data` may have more columns than are needed."""
-        step: Any = self
-        if data.n_features != self.n_inputs:
-            step = After(Narrow.to(self.columns or (), data), self)
+        """The prepared rows."""
         return data.derive(
-            step,
+            self.step_for(data),
             n_features=self.n_features,
             columns=self.columns if isinstance(self.parts[-1], Filled) else None,
             text=(),

@@ -1,7 +1,7 @@
 """A scanned table made ready for a fit, with an account of what was done to it."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from typing import Any
@@ -14,7 +14,7 @@ from shoal.data.files.dataset import FileDataset
 from shoal.data.files.scan import Scan
 from shoal.data.prepare import scaling
 from shoal.data.prepare.audit import Audit, Findings
-from shoal.data.prepare.choice import ColumnChoice, choose_by_values, is_embedding, some_of
+from shoal.data.prepare.choice import ColumnChoice, choose_by_values, is_embedding, label_notes, some_of
 from shoal.data.prepare.preparation import Filled, Narrow, Preparation, narrowed
 from shoal.data.prepare.survey import Survey, survey
 from shoal.data.request import Request
@@ -84,7 +84,13 @@ def for_clustering(
         raise ValueError(f"--scale would fill the sparse rows of {table.name} with numbers; leave it out")
     as_it_is = is_matrix and not scale
     request = Request(columns=tuple(choice.used), allow_nan=not as_it_is)
-    with scan.open(_carrying(request, table) if carry else request, on_rows) as raw:
+    with ExitStack() as stack:
+        try:
+            raw = stack.enter_context(scan.open(_carrying(request, table) if carry else request, on_rows))
+        except ValueError as error:
+            if as_it_is and "empty or NaN" in str(error) and table.column(choice.used[0]).kind != "sparse":
+                raise ValueError(f"{error}, or give --scale, which fills gaps with medians") from None
+            raise
         if as_it_is:
             yield PreparedTable(table, raw, choice.used, left_out=choice.left_out, notes=choice.notes())
             return
@@ -96,6 +102,7 @@ def for_clustering(
         names = [f"{read[0]}[{j}]" for j in places] if choice.is_vector else choice.used
         columns = None if raw.schema.columns is None else tuple(choice.used)
         prepared = PreparedTable(table, raw, choice.used, left_out=choice.left_out, notes=choice.notes())
+        prepared.notes += label_notes(choice)
         fences = None
         if scale or (scale is None and not one_vector and not cosine):
             scales = [scaling.scale_of(seen.values(j), seen.lowest[j], seen.highest[j]) for j in places]

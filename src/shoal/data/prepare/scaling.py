@@ -9,12 +9,14 @@ from shoal.data.block import Block
 from shoal.data.categories import Tally, as_text
 from shoal.data.prepare.choice import some_of
 from shoal.data.prepare.preparation import Levels, Ranges, Scaled
+from shoal.data.prepare.survey import Survey
 
 _TAIL = 0.01
 _MOST_SKEW = 2
 _LONG_TAIL = 5
 #: A cell is extreme this many times the capped range beyond a cap.
 _FENCE = 3
+_LEAST_VARIANCE = 1e-3
 _MOST_LEVELS = 100
 _MOST_RANGES = 16
 
@@ -102,6 +104,12 @@ def _knee(capped: np.ndarray) -> float:
     sizes = np.abs(capped[capped != 0])
     typical = float(np.median(sizes))
     return typical if sizes.max() > _LONG_TAIL * typical else 0.0
+
+
+def variance_floors(seen: Survey) -> np.ndarray:
+    """For a mixture on scaled columns. A component would else shrink onto one value of a flag or rating."""
+    steps = [np.diff(np.unique(seen.values(j))) for j in range(len(seen.gaps))]
+    return np.maximum([np.median(each) ** 2 / 4 if len(each) else 0 for each in steps], _LEAST_VARIANCE)
 
 
 def ranges_of(place: int, values: np.ndarray) -> Ranges:

@@ -1,0 +1,40 @@
+from itertools import combinations
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+EDGES = [*combinations(range(5), 2), *combinations(range(5, 13), 2), (4, 5)]
+EXPECTED = [1] * 5 + [0] * 8
+
+
+@pytest.mark.parametrize(
+    ("head", "line"),
+    [
+        ("", "{}\t{}"),
+        ("# Nodes: 13\n# FromNodeId ToNodeId\n", "{} {}"),
+        ("source,target,weight\n", "{},{},0.5"),
+    ],
+)
+def test_edge_lists_as_people_publish_them(command, head, line):
+    Path("edges.txt").write_text(head + "".join(line.format(*edge) + "\n" for edge in EDGES))
+    found = command.json("graph edges.txt -k 2 -o out.csv")
+    assert pd.read_csv("out.csv").to_dict("list") == {"id": [*range(13)], "cluster": EXPECTED}
+    assert (found["sizes"], found["edges"]) == ([8, 5], len(EDGES))
+
+
+def test_named_columns_text_ids_and_a_lone_vertex(command):
+    rows = [(2020, f"v{a:02}", f"v{b:02}") for a, b in [*EDGES, (13, 13)]]
+    pd.DataFrame(rows, columns=["year", "caller", "called"]).to_csv("calls.csv", index=False)
+    line = "graph calls.csv -k 2 --columns caller,called -o out.csv --report r.html"
+    assert "1 vertex has no edge" in command.warnings(line)
+    assert pd.read_csv("out.csv")["cluster"].tolist() == [*EXPECTED, -1]
+    assert "calls.csv" in Path("r.html").read_text()
+
+
+def test_bad_edges_are_named(command):
+    Path("edges.csv").write_text("src,dst,weight\n1,2,1\n2,3,-4\n")
+    assert "line 3" in command.refuses("graph edges.csv -k 2")
+    Path("edges.csv").write_text("src,dst\n1,2\n2,3\n")
+    assert "-k 9" in command.refuses("graph edges.csv -k 9")
+    assert "is an input file" in command.refuses("graph edges.csv -k 2 -o edges.csv")

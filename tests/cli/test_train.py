@@ -1,0 +1,97 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+from samples import B, rng
+from sklearn.datasets import dump_svmlight_file, load_digits
+
+import shoal
+
+METHODS = ["forest --trees 20", "tree", "logistic", "svm", "bayes"]
+
+
+@pytest.fixture
+def churn(customers):
+    """Customers leave if they live in the north, or if their income is unknown."""
+    frame = customers.reset_index(drop=True)
+    frame.loc[::5, "income"] = np.nan
+    frame["left"] = np.where((frame["region"] == "north") | frame["income"].isna(), "yes", "no")
+    frame.assign(left=frame["left"].mask(frame.index < 4)).to_csv("churn.csv", index=False)
+    return frame
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_every_method_uses_categories_and_gaps(command, churn, method):
+    found = command.json(f"train churn.csv --target left --method {method} --model m.shoal")
+    assert (found["rows"], found["no_target"], found["classes"]) == (596, 4, ["no", "yes"])
+    assert found["accuracy"] == np.trace(found["confusion"]) / 596 > 0.98
+    assert found["baseline"] == churn["left"][4:].value_counts(normalize=True).max()
+    assert list(found["importances"])[:2] == ["region", "income"]
+
+    new = churn.drop(columns="left").iloc[:, ::-1].copy()
+    new.loc[:1, "region"] = ["west", None]
+    new.to_csv("new.csv", index=False)
+    command("predict m.shoal new.csv -o out.csv")
+    out = pd.read_csv("out.csv")
+    assert (out["prediction"] == churn["left"]).mean() > 0.98
+    assert out["probability"].between(0.5, 1).all() if method != "svm" else "probability" not in out
+    assert_array_equal(shoal.load("m.shoal").predict(new), out["prediction"])
+
+
+@pytest.mark.parametrize("method", ["tree", "logistic", "bayes"])
+def test_categories_alone_which_later_look_like_numbers(command, method):
+    Path("t.csv").write_text("rooms,big\n" + "1,0\n2,1\nstudio,0\nloft,1\nhall,1\n,\n" * 20)
+    Path("new.csv").write_text("rooms\n2\n1\n")
+    command(f"train t.csv --target big --method {method} --model m.shoal")
+    command("predict m.shoal new.csv -o out.csv --keep rooms --soft")
+    out = pd.read_csv("out.csv", dtype=str)
+    assert out["prediction"].tolist() == ["1", "0"]
+    assert list(out)[-2:] == ["probability_0", "probability_1"]
+
+
+@pytest.mark.parametrize("n_rows", [400, 3000])
+def test_the_score_is_on_unseen_rows(command, n_rows):
+    noise = pd.DataFrame(rng(0).random((n_rows, 3)), columns=[*"abc"]).assign(
+        y=rng(1).integers(2, size=n_rows)
+    )
+    noise.to_csv("noise.csv", index=False)
+    found = command.json("train noise.csv --target y --method tree --model m.shoal")
+    assert abs(found["accuracy"] - 0.5) < 0.08
+    assert found["held_out"] == pytest.approx(n_rows if n_rows == 400 else n_rows / 5, rel=0.1)
+    assert shoal.load("m.shoal").score(noise, "y") > 0.98  # The saved tree has seen every row.
+
+
+def test_the_summary_and_the_report(command, churn):
+    printed = command("train churn.csv --target left --method logistic --report r.html")
+    for part in ("Always guessing the commonest class, no,", "Confusion matrix", "Left out 4 rows"):
+        assert part in printed
+    assert "region" in Path("r.html").read_text()
+
+
+def test_sparse_counts(command):
+    dump_svmlight_file(*load_digits(return_X_y=True), "digits.svm")
+    assert command.json("train digits.svm --target label --method bayes --model m.shoal")["accuracy"] > 0.88
+    assert isinstance(shoal.load("m.shoal"), shoal.MultinomialNB)
+    dump_svmlight_file(B, np.arange(600) // 200, "signed.svm")
+    assert "egative" in command.refuses("train signed.svm --target label --method bayes")
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("--target lef", "did you mean 'left'"),
+        ("--target income", "'income' looks continuous"),
+        ("--target name", "names rows, not classes"),
+        ("--target left --columns left,age", "is the target"),
+        ("--target left --method svm --trees 5", "--trees does not apply"),
+    ],
+)
+def test_bad_targets_and_flags(command, churn, flags, cause):
+    assert cause in command.refuses(f"train churn.csv {flags}")
+
+
+def test_one_class(command):
+    Path("t.csv").write_text("a,y\n1,no\n7,no\n3,\n")
+    assert "only one class" in command.refuses("train t.csv --target y")
