@@ -15,8 +15,7 @@ from shoal.data.memory import MemoryDataset
 from shoal.explain import figures, scene
 from shoal.explain.choose import Comparison
 from shoal.explain.history import History, recorded_fit
-from shoal.explain.labels import check_clusterer
-from shoal.explain.methods import method_of
+from shoal.explain.methods import check_clusterer, method_of
 from shoal.explain.profiles import profile
 from shoal.explain.wording import amount
 
@@ -35,7 +34,7 @@ __all__ = [
 
 def sizes(model: Any, X: Any = None, ax: Axes | None = None) -> Axes:
     """A bar for each cluster: its rows in X or, without X, in the data that the model was fitted to."""
-    check_clusterer(model)
+    check_clusterer(model, graphs=True)
     model._require_fit()
     counts = (
         model.cluster_sizes_ if X is None else np.array([each.size for each in profile(model, X).clusters])

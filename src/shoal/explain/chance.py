@@ -79,8 +79,9 @@ class Trial:
 
         observed, *others = np.array(self._data.each(curve, self._blocks))
         variance = np.var(others, axis=0, ddof=1)
-        luck = 3.5 * np.sqrt(np.maximum(variance, np.median(variance)))
-        return Evidence(tried, observed, np.mean(others, axis=0), np.maximum(0.03 + luck, 0.05))
+        expected, luck = np.mean(others, axis=0), 0.02 + 3 * np.sqrt((variance + np.median(variance)) / 2)
+        # A handful of rows varies so much that only this cap lets their groups count, however far apart.
+        return Evidence(tried, observed, expected, np.maximum(np.minimum(luck, 0.6 * (1 - expected)), 0.04))
 
     def cuts_through_gaps(self, cluster: Callable[[np.ndarray], np.ndarray]) -> bool:
         """Whether a method parts far fewer near neighbours in the rows than it must in their look-alikes.

@@ -13,8 +13,7 @@ from shoal.data.block import Block
 from shoal.data.dataset import Dataset
 from shoal.data.memory import MemoryDataset
 from shoal.data.sampling import sample_limit
-from shoal.explain.labels import check_clusterer
-from shoal.explain.methods import kind_of
+from shoal.explain.methods import check_clusterer, kind_of
 from shoal.explain.silhouette import Distances
 from shoal.kernels.draws import subseed
 
@@ -147,6 +146,4 @@ _CRITERIA = {
 
 def criterion_for(estimator: Any) -> Criterion:
     check_clusterer(estimator, "estimator")
-    if kind_of(estimator) not in _CRITERIA:
-        raise ValueError(f"k cannot be chosen for {kind_of(estimator)}, only for {', '.join(_CRITERIA)}")
     return _CRITERIA[kind_of(estimator)]

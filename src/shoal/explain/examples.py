@@ -69,16 +69,19 @@ class FindExamples:
     @classmethod
     def for_model(cls, model: Any, found: Profile, clusters: np.ndarray) -> Self:
         seen = AsModelSees.of(model)
-        return cls(seen, Centers(SumRows(len(found.clusters))(seen(found.sample)).means), clusters)
+        return cls(seen.uncapped(), Centers(SumRows(len(found.clusters))(seen(found.sample)).means), clusters)
 
     def __call__(self, block: Block) -> Examples:
         labels = labels_of(block)
         places = np.full(len(self.middles), len(self.clusters))
         places[self.clusters] = np.arange(len(self.clusters))
         squared = self.seen(block).rows.squared_distances_by_label(self.middles, labels)
+        gapped = (
+            np.zeros(len(block), bool) if block.rows.sparse else np.isnan(block.rows.to_dense()).any(axis=1)
+        )
+        if gapped.any():
+            squared[gapped] = np.square(self.offsets(block.take(np.flatnonzero(gapped)))).sum(axis=1)
         squared[(block.weights == 0) | (places[labels] == len(self.clusters))] = np.nan
-        # A row whose gaps were filled with medians only seems typical.
-        gapped = False if block.rows.sparse else np.isnan(block.rows.to_dense()).any(axis=1)
         block = replace(
             block, cells={name: as_text(cells) for name, cells in block.cells.items() if _has_text(cells)}
         )
@@ -86,10 +89,17 @@ class FindExamples:
             name: self._count(cells, places[labels], block.weights) for name, cells in block.cells.items()
         }
         return Examples(
-            Ranked.of(block, block.positions, np.where(gapped, squared + 1e300, squared)),
+            Ranked.of(
+                block, block.positions, np.where(gapped, squared + 1e300, squared)
+            ),  # Whole rows first.
             Ranked.of(block, block.positions, -squared),
             {name: each for name, each in counts.items() if each is not None},
         )
+
+    def offsets(self, block: Block) -> np.ndarray:
+        """(n, d): from the middle of each row's cluster to the row. A gap is no sign of anything."""
+        offsets = self.seen(block).rows.to_dense() - self.middles.values[labels_of(block)]
+        return np.where(np.isnan(block.rows.to_dense()), 0, offsets)
 
     def _count(
         self, cells: pa.Array, places: np.ndarray, weights: np.ndarray

@@ -133,7 +133,12 @@ def _number(ax: Axes, cluster: int, place: Sequence[float] | np.ndarray, small: 
         "linewidth": 1.4,
     }
     outline = [patheffects.withSimplePatchShadow((0, -0.8), shadow_rgbFace=INK, alpha=0.5)]
-    options = {"ha": "center", "va": "center_baseline", "weight": "bold", "size": 7 if small else 10}
+    options: dict[str, Any] = {
+        "ha": "center",
+        "va": "center_baseline",
+        "weight": "bold",
+        "size": 7 if small else 10,
+    }
     ax.text(
         place[0],
         place[1],
@@ -165,7 +170,12 @@ def k_curve(ax: Axes, comparison: Comparison, used: int | None = None) -> Axes:
     return _tidy(ax, "number of clusters", f"{comparison.criterion} ({better} is better)")
 
 
-def convergence(ax: Axes, runs: list[list[float]], objective: str = "objective") -> Axes:
+def convergence(
+    ax: Axes, runs: list[list[float]], objective: str = "objective", kept: float | None = None
+) -> Axes:
+    if kept is not None:
+        ax.axhline(kept, color=PALETTE[1], linestyle="--", zorder=3, label="the clusters on this page")
+        ax.legend(frameon=False, loc="lower left", bbox_to_anchor=(0, 1), borderpad=0)
     for run in runs:
         marker = "o" if len(run) <= 40 else None
         ax.plot(

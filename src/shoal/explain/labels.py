@@ -11,6 +11,7 @@ from shoal.data.block import Block, RowFunction
 from shoal.data.dataset import Dataset, Source
 from shoal.data.request import BadRowError, Request
 from shoal.data.sources import as_source
+from shoal.explain.methods import check_clusterer
 
 if TYPE_CHECKING:
     from shoal.cluster.base import Clusterer
@@ -54,16 +55,8 @@ def cluster_count(model: Any) -> int:
     return len(getattr(model, "cluster_centers_", model.cluster_sizes_))
 
 
-def check_clusterer(model: Any, name: str = "model") -> None:
-    from shoal.cluster.base import Clusterer
-
-    if not isinstance(model, Clusterer):
-        given = f"{type(model).__module__.partition('.')[0]}.{type(model).__name__}"
-        raise ValueError(f"{name} must be one of shoal's clustering estimators, not a {given}")
-
-
 def labels_of(block: Block) -> np.ndarray:
-    return np.require(block.target, np.int32, "CW")
+    return np.require(block.target, np.int32, ["C", "W"])
 
 
 @contextmanager
@@ -107,7 +100,10 @@ def _distinct(labels: np.ndarray, start: int) -> np.ndarray:
     if labels.dtype.kind in "fO":
         import pyarrow as pa
 
-        missing = pa.array(labels, from_pandas=True).is_null().to_numpy(zero_copy_only=False)
+        try:
+            missing = pa.array(labels, from_pandas=True).is_null().to_numpy(zero_copy_only=False)
+        except pa.ArrowException:
+            raise ValueError("the labels mix numbers and text; make them all one or the other") from None
         if missing.any():
             raise BadRowError(
                 start + int(missing.argmax()), None, "has no label; leave it out or give it one"

@@ -69,5 +69,13 @@ def kind_of(estimator: Any) -> str:
     return next(ours, type(estimator)).__name__
 
 
+def check_clusterer(model: Any, name: str = "model", graphs: bool = False) -> None:
+    if not hasattr(model, "_require_fit") or kind_of(model) not in _METHODS:
+        given = f"{type(model).__module__.partition('.')[0]}.{type(model).__name__}"
+        raise ValueError(f"{name} must be one of shoal's clustering estimators, not a {given}")
+    if not (graphs or hasattr(model, "predict")):
+        raise ValueError(f"{name} must cluster rows of numbers, and {kind_of(model)} clusters a graph")
+
+
 def method_of(estimator: Any) -> Method:
     return _METHODS[kind_of(estimator)]

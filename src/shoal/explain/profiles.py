@@ -11,7 +11,8 @@ from shoal.data.block import Block, Sums
 from shoal.data.dataset import Dataset
 from shoal.data.dense import DenseRows
 from shoal.data.sampling import gather, sample_limit
-from shoal.explain.labels import Predicted, check_clusterer, cluster_count, labels_of
+from shoal.explain.labels import Predicted, cluster_count, labels_of
+from shoal.explain.methods import check_clusterer
 from shoal.explain.silhouette import as_matrix
 from shoal.explain.wording import amount, percent, shortened
 from shoal.kernels.draws import subseed, uniform
@@ -21,6 +22,7 @@ _SAMPLE_CELLS = 2_000_000
 _ROWS_A_CLUSTER = 4000
 #: A contrast of 0.25 means that a cluster's row beats another's five times in eight.
 _LEAST_CONTRAST = 0.25
+_FAIR_CONTRAST, _STRONG_CONTRAST = 0.35, 0.6
 _MOST_TRAITS = 3
 
 
@@ -33,12 +35,18 @@ class Trait:
     overall: float
     #: "median"; "mean" for a column with many equal values; or "share" for one of zeros and ones.
     statistic: str
-    higher: bool
+    #: As in `Profile.contrasts`.
+    contrast: float
+
+    @property
+    def higher(self) -> bool:
+        return self.contrast > 0
 
     @property
     def level(self) -> str:
-        words = ("less often", "more often") if self.statistic == "share" else ("low", "high")
-        return words[self.higher]
+        if self.statistic == "share":
+            return "more often" if self.higher else "less often"
+        return "fairly " * (abs(self.contrast) < _STRONG_CONTRAST) + ("high" if self.higher else "low")
 
     @property
     def figures(self) -> str:
@@ -167,14 +175,15 @@ def _traits(found: Profile, number: int, counts: np.ndarray) -> list[Trait]:
     strength = np.abs(contrasts) * (contrasts * (values - found.overall) > 0)
     fewer = max(min(counts[number], counts.sum() - counts[number]), 1)
     # A contrast must beat chance and stand near the strongest, unless it is all but complete.
-    least = min(max(_LEAST_CONTRAST, 1.5 / fewer**0.5, strength.max() / 2.5), 0.9)
+    near_strongest = max(min(strength.max(), _FAIR_CONTRAST), strength.max() / 2.5)
+    least = min(max(_LEAST_CONTRAST, 1.5 / fewer**0.5, near_strongest), 0.9)
     return [
         Trait(
             found.columns[j],
             float(values[j]),
             float(found.overall[j]),
             str(found.statistics[j]),
-            bool(contrasts[j] > 0),
+            float(contrasts[j]),
         )
         for j in np.argsort(-strength, kind="stable")[:_MOST_TRAITS]
         if strength[j] >= least

@@ -13,8 +13,8 @@ from shoal.explain import figures, scene, tables
 from shoal.explain.choose import STARTS, Choice, Comparison, compare_ks
 from shoal.explain.examples import FindExamples
 from shoal.explain.history import History, recorded_fit
-from shoal.explain.labels import check_clusterer, cluster_count
-from shoal.explain.methods import kind_of, method_of
+from shoal.explain.labels import cluster_count
+from shoal.explain.methods import check_clusterer, kind_of, method_of
 from shoal.explain.page import drawn, write_page
 from shoal.explain.profiles import Profile, describe, with_clusters
 from shoal.explain.wording import shortened
@@ -67,7 +67,7 @@ def report(
     """
     if isinstance(model, Choice):
         model, choice = model.best_estimator, choice or model
-    check_clusterer(model)
+    check_clusterer(model, graphs=True)
     model._require_fit()
     if history is None and isinstance(model.callback, History):
         history = model.callback
@@ -156,22 +156,34 @@ def _pictures(model: Any, found: Profile) -> dict[str, Any]:
 
 
 def _convergence(model: Any, history: History | None, found: Profile | None = None) -> dict[str, Any]:
-    rerun_rows = 0
-    if history is None and found and _can_rerun(model, found):
+    runs, kept, rerun_rows = history.runs if history else [], None, 0
+    # The default k-means does its work while it looks for a start, where no callback sees it.
+    from_scratch = kind_of(model) == "KMeans" and (model.n_iter_ <= 2 or not _has_curve(runs))
+    if found and (from_scratch or (history is None and model.n_iter_ > 1)) and _can_rerun(model, found):
         sample = model.preparation_(found.sample) if model.preparation_ else found.sample
+        again = _unstarted(model).set_params(init="random", n_init=5) if from_scratch else model
         with MemoryDataset.of(sample, model.n_jobs) as rows, warnings.catch_warnings(action="ignore"):
-            history, rerun_rows = recorded_fit(model, rows)[1], len(sample)
-    runs = [run[:5000] for run in history.runs[:20]] if history else []
-    has_curve = any(len(run) > 1 for run in runs)
-    curve = has_curve and drawn(
-        "The fit, step by step", figures.convergence, runs, method_of(model).objective, height=2.6
-    )
-    return {"convergence": curve, "n_runs": len(runs), "rerun_rows": rerun_rows}
+            runs, rerun_rows = recorded_fit(again, rows)[1].runs, len(sample)
+            kept = -model.score(rows) if from_scratch else None
+    shown = [run[:5000] for run in runs[:20]], method_of(model).objective, kept
+    curve = _has_curve(runs) and drawn("The fit, step by step", figures.convergence, *shown, height=2.8)
+    return {
+        "fit": {
+            "curve": curve,
+            "n_runs": len(runs),
+            "rerun_rows": rerun_rows,
+            "from_scratch": kept is not None,
+        }
+    }
+
+
+def _has_curve(runs: list[list[float]]) -> bool:
+    return any(len(run) > 1 for run in runs)
 
 
 def _can_rerun(model: Any, found: Profile) -> bool:
-    worthwhile = model.n_iter_ > 1 and getattr(model, "affinity", None) != "precomputed"
-    return worthwhile and cluster_count(model) <= min(len(found.sample), _MOST_COMPARED)
+    is_small = cluster_count(model) <= min(len(found.sample), _MOST_COMPARED)
+    return is_small and getattr(model, "affinity", None) != "precomputed"
 
 
 def _graph(model: Any) -> dict[str, Any]:

@@ -8,6 +8,7 @@ import numpy as np
 from shoal.cluster.metric import to_sphere
 from shoal.data.block import Block
 from shoal.data.memory import MemoryDataset
+from shoal.data.prepare.preparation import Scaled
 from shoal.explain.labels import labels_of
 from shoal.explain.profiles import Profile
 from shoal.explain.projection import principal_axes
@@ -28,6 +29,17 @@ class AsModelSees:
     @classmethod
     def of(cls, model: Any) -> "AsModelSees":
         return cls(model.preparation_, getattr(model, "metric", None) == "cosine")
+
+    def uncapped(self) -> "AsModelSees":
+        """The same without the caps, which hide just those values that a reader should check."""
+        if self.prepare is None:
+            return self
+        far = np.full(self.prepare.n_inputs, np.finfo(np.float64).max)
+        parts = [
+            replace(part, low=-far, high=far) if isinstance(part, Scaled) else part
+            for part in self.prepare.parts
+        ]
+        return replace(self, prepare=replace(self.prepare, parts=tuple(parts)))
 
     def __call__(self, block: Block) -> Block:
         prepared = self.prepare(block) if self.prepare else block

@@ -26,11 +26,12 @@ class Line:
 
 
 def profile_lines(found: Profile, clusters: np.ndarray, count: int) -> list[Line]:
+    numbers: list[int] = clusters.tolist()
     return [
         Line(
             found.columns[j],
             "share with 1" if found.statistics[j] == "share" else str(found.statistics[j]),
-            [(found.shown(found.values[number, j], j), found.contrasts[number, j]) for number in clusters],
+            [(found.shown(found.values[number, j], j), found.contrasts[number, j]) for number in numbers],
             found.shown(found.overall[j], j),
         )
         for j in found.telling_columns(count)
@@ -115,7 +116,7 @@ def example_table(ranked: Ranked, found: Profile, search: FindExamples) -> Examp
     for i, cluster in enumerate(labels_of(block).tolist()):
         row = block.slice(i, i + 1)
         values = row.rows.to_dense()[0]
-        j = int(np.abs(search.seen(row).rows.to_dense()[0] - search.middles.values[cluster]).argmax())
+        j = int(np.abs(search.offsets(row)).argmax())
         usual = f"{found.statistics[j]} {found.shown(found.values[cluster, j], j)}"
         oddity = f"{shortened(found.columns[j], 30)} is {amount(values[j], 4)} (cluster {usual})"
         texts, numbers = (
