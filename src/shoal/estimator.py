@@ -93,8 +93,7 @@ class Estimator(BaseEstimator):
                 self._note_input(data.schema)
                 yield data
         except BaseException:
-            vars(self).clear()
-            vars(self).update(before)
+            self.__dict__ = before
             raise
 
     @contextmanager

@@ -1,7 +1,7 @@
 """A block of rows, the scratch beside it, and the passes that map it to a summary."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, Protocol, Self, TypeVar
 
@@ -126,17 +126,12 @@ class Sums:
     """A base for summaries whose fields all add up. Arrays add in place."""
 
     def merge(self, later: Self) -> Self:
-        for name in _field_names(type(self)):
+        for name in self.__dataclass_fields__:
             total = getattr(self, name)
             if total is not None:
                 total += getattr(later, name)
                 setattr(self, name, total)
         return self
-
-
-@lru_cache
-def _field_names(summary_type: Any) -> list[str]:
-    return [each.name for each in fields(summary_type)]
 
 
 @dataclass

@@ -84,7 +84,8 @@ class Centers:
     """
 
     def __init__(self, values: np.ndarray, frame: Frame | None = None) -> None:
-        self.values = np.require(values, np.float64, "CW")
+        values = np.ascontiguousarray(values, np.float64)
+        self.values = values if values.flags.writeable else values.copy()  # One type for the kernels.
         self._frame = frame
 
     @classmethod

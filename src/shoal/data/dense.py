@@ -18,7 +18,7 @@ class DenseRows(Rows):
     sparse = False
 
     def __init__(self, values: np.ndarray) -> None:
-        self.values = read_only(np.require(values, requirements="CAE"))
+        self.values = read_only(np.ascontiguousarray(values))
         self.n_features = values.shape[1]
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -87,7 +87,7 @@ class DenseRows(Rows):
 
     def dots_by_label(self, vectors: np.ndarray, labels: np.ndarray) -> np.ndarray:
         dots = np.empty(len(self))
-        dense.dots_by_label(self.values, np.require(vectors, np.float64, "CW"), labels, dots)
+        dense.dots_by_label(self.values, Centers(vectors).values, labels, dots)
         return dots
 
     def sums_by_label(self, weights: np.ndarray, labels: np.ndarray, k: int) -> np.ndarray:

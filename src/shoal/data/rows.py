@@ -10,7 +10,10 @@ from shoal.data.centers import Centers
 from shoal.kernels.dense import first_outside
 
 #: Beyond this, sums of squares overflow float64.
-_LARGEST = {np.dtype(np.float32): np.finfo(np.float32).max, np.dtype(np.float64): np.float64(1e140)}
+_LARGEST: dict[np.dtype, Any] = {
+    np.dtype(np.float32): np.finfo(np.float32).max,
+    np.dtype(np.float64): np.float64(1e140),
+}
 
 
 class Assignment(Protocol):

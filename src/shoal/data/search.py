@@ -1,6 +1,7 @@
 """Running the nearest-centre kernels on dense rows: their bounds, workspace and sums."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -45,7 +46,7 @@ class Search:
         place = frame.origin, frame.scale
         state = self.labels, self.upper, self.lower, moves
         if d <= lanes.MOST_COLUMNS:
-            work = np.empty(lanes.WORKSPACE, np.float32), np.empty(lanes.BATCH, np.int32)
+            work = np.empty(lanes.WORKSPACE, np.float32), np.empty(lanes.BATCH, np.uint32)
             n_moves = lanes.search_lanes(
                 X, centers.values, centers.scaled, *place, drift, group_drift[0], *state, *work
             )
@@ -60,14 +61,14 @@ class Search:
         (k, d), old = centers.values.shape, self.centers
         moves = self.follow(X, centers)
         fresh = self.tally is None or 2 * len(moves) > len(X)
-        tally = new_tally(k, d) if fresh else self.tally
+        tally = self.tally if self.tally is not None and not fresh else new_tally(k, d)
         totals = np.empty((k, d + 3))
         update_tally(X, weights, self.labels, moves, old.values, centers.values, fresh, tally, totals)
         self.tally = tally if 4 * k <= len(X) else None  # Scratch stays in proportion to the rows.
         return totals
 
 
-def _panel_workspace(n: int, d: int, n_groups: int, n_bounds: int) -> tuple[np.ndarray, ...]:
+def _panel_workspace(n: int, d: int, n_groups: int, n_bounds: int) -> tuple[Any, Any, Any, Any]:
     width = (
         round_up(d + panels.STEP, 16) | 16
     )  # An odd number of cache lines keeps a tile's rows in different sets.

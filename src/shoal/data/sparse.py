@@ -28,9 +28,9 @@ class SparseRows(Rows):
     sparse = True
 
     def __init__(self, values: np.ndarray, indices: np.ndarray, offsets: np.ndarray, n_features: int) -> None:
-        self.values = read_only(np.require(values, requirements="CAE"))
-        self.indices = read_only(np.require(indices, np.int32, "CAE"))
-        self.offsets = read_only(np.require(offsets, np.int64, "CAE"))
+        self.values = read_only(np.ascontiguousarray(values))
+        self.indices = read_only(np.ascontiguousarray(indices, np.int32))
+        self.offsets = read_only(np.ascontiguousarray(offsets, np.int64))
         self.n_features = n_features
 
     @classmethod
@@ -153,7 +153,7 @@ class SparseRows(Rows):
 
     def dots_by_label(self, vectors: np.ndarray, labels: np.ndarray) -> np.ndarray:
         dots = np.empty(len(self))
-        sparse.dots_by_label(*self.arrays, np.require(vectors, np.float64, "CW"), labels, dots)
+        sparse.dots_by_label(*self.arrays, Centers(vectors).values, labels, dots)
         return dots
 
     def sums_by_label(self, weights: np.ndarray, labels: np.ndarray, k: int) -> np.ndarray:

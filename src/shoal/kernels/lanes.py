@@ -55,7 +55,7 @@ def search_lanes(
     lower: np.ndarray,  # (n, 1)
     moves: np.ndarray,  # (n, 2) filled with each row that changes label, and its old label
     work: np.ndarray,  # WORKSPACE, float32
-    batch: np.ndarray,  # (BATCH,) int32
+    batch: np.ndarray,  # (BATCH,) uint32
 ) -> int:
     """Give each row its nearest centre, and return the number of moves."""
     n, d = X.shape
@@ -74,18 +74,18 @@ def search_lanes(
             done = stop
         for column in range(d):
             for b in range(count):
-                work[column, b] = (X[np.uint32(batch[b]), column] - origin[column]) * scale
+                work[column, b] = (X[batch[b], column] - origin[column]) * scale
         for first in range(0, count, LANES):
             _screen(work, first, scaled)
         for b in range(count):
-            i, label = np.uint32(batch[b]), np.int64(found[b])
-            upper[i], lower[i, 0] = work[_UPPER, b], work[_LOWER, b]
+            row, label = batch[b], found[b]
+            upper[row], lower[row, 0] = work[_UPPER, b], work[_LOWER, b]
             if not work[_UPPER, b] < work[_LOWER, b]:
                 label, least = 0, np.inf
                 for j in range(len(centers)):
-                    label, least = closer(X, np.int64(i), centers, j, label, least)
-                upper[i], lower[i, 0] = INFINITY, 0
-            moves[np.uint64(n_moves), 0], moves[np.uint64(n_moves), 1] = i, labels[i]
-            n_moves += label != labels[i]
-            labels[i] = label
+                    label, least = closer(X, row, centers, j, label, least)
+                upper[row], lower[row, 0] = INFINITY, 0
+            moves[np.uint64(n_moves), 0], moves[np.uint64(n_moves), 1] = row, labels[row]
+            n_moves += label != labels[row]
+            labels[row] = label
     return n_moves

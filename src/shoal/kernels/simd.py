@@ -105,7 +105,7 @@ _operation: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic(prefe
 
 @_operation
 def width(_: Any, array: Any) -> Any:
-    """The constant number of an array's (or a vector's) elements in 64 bytes: 16 for float32, 8 for float64."""
+    """How many of an array's or a vector's elements fill 64 bytes: 16 for float32, 8 for float64."""
     lanes = 512 // array.dtype.bitwidth
     return _emits(types.literal(lanes)(array), lambda e, _: e.result(lanes))
 

@@ -66,8 +66,8 @@ def update_tally(
         for j in range(k):
             _follow(old, centers, j, tally)
         for side in range(2 * len(moves)):
-            i, leaving = np.int64(moves[side >> 1, 0]), side & 1
-            j = np.int64(moves[side >> 1, 1] if leaving else labels[i])
+            i, leaving = moves[side >> 1, 0], side & 1
+            j = moves[side >> 1, 1] if leaving else labels[i]
             _add(X, i, weights[i] * (1 - 2 * leaving), centers, j, tally)
         for j in range(k):
             worn = (
@@ -83,7 +83,7 @@ def update_tally(
                 any_stale |= stale
     for i in range(len(X) if any_stale else 0):
         if fresh or tally[labels[i], _STALE]:
-            _add(X, i, weights[i], centers, np.int64(labels[i]), tally)
+            _add(X, i, weights[i], centers, labels[i], tally)
     for j in range(k):
         for column in range(0, d, DOUBLES):
             offsets = load(tally, j * tally.shape[1] + column, DOUBLES)
