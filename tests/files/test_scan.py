@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -67,6 +68,15 @@ def test_half_precision_embeddings(tmp_path):
     half = B.astype(np.float16)
     model = kmeans().fit(shoal.scan(save(half, tmp_path, "vectors.parquet")))
     assert_allclose(model.cluster_centers_, kmeans().fit(half).cluster_centers_, rtol=1e-9)
+
+
+def test_vectors_as_spark_and_polars_store_them(tmp_path):
+    dense = {"type": 1, "size": None, "indices": None, "values": [1.0, 2.0, 3.0]}
+    sparse = {"type": 0, "size": 3, "indices": [2], "values": [5.0]}
+    pq.write_table(pa.table({"features": [dense, sparse]}), tmp_path / "spark.parquet")
+    pl.DataFrame({"v": [[1, 2, 3], [0, 0, 5]], "name": ["a", "b"]}).write_parquet(tmp_path / "polars.parquet")
+    for path in tmp_path.iterdir():
+        assert_allclose(kmeans(1).fit(shoal.scan(path)).cluster_centers_, [[0.5, 1, 4]])
 
 
 def test_twelve_unequal_parts_with_ids(tmp_path):

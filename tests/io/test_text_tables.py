@@ -139,6 +139,9 @@ def test_a_last_customer_is_no_total_or_footnote(saved, last):
         ("country,2019,2020\nPeru,5,6\nChad,7,9\n", ["country", "2019", "2020"], 2),
         ("id,2019,2020\n1,5,6\n2,7,9\n", ["id", "2019", "2020"], 2),
         ("id,450,455.5\n1,5,6\n2,7,9\n", ["id", "450", "455.5"], 2),
+        ("ann,NA\nbob,2\ncy,3\n", ["x0", "x1"], 3),
+        ("By,Ann\nRows,2\nname,a,b\nAl,5,6\nBo,7,9\nCy,1,1\nDi,2,2\n", ["name", "a", "b"], 4),
+        ('order,note,a\n#1,"two\nlines",5\n#2,x,7\n', ["order", "note", "a"], 2),
         ("1,2\n0.5,7\n3,1.5\n", ["x0", "x1"], 3),
         (",a\n0,5\n1,7\n", ["column 1", "a"], 2),
         ('"a" "b"\n"r1" 5 6\n"r2" 7 9\n', ["column 1", "a", "b"], 2),
@@ -260,6 +263,12 @@ def test_bad_files_name_the_cause(saved, text, message):
 def test_rows_may_leave_off_their_empty_last_cells(saved):
     assert values(saved("a,b,note\n1,2,hello\n3,4\n5,6,bye\n"))["b"] == [2, 4, 6]
     assert values(saved("a,b,c\n1,2,3\n3,4\n5,6\n7,8,9\n1,1,1\n"))["c"] == [3, None, None, 9, 1]
+
+
+def test_quotes_that_enclose_no_tab_separated_cell_are_text(saved, small_pieces):
+    texts = ["plain"] * 90 + ['"Big" deal', '"open', 'a 5" disk', "plain", '"never closed']
+    rows = "".join(f"{i}\t{text}\n" for i, text in enumerate(['"two\nlines"', *texts]))
+    assert values(saved("n\ttext\n" + rows))["text"] == ["two\nlines", *texts]
 
 
 def long_table(n_rows=300):

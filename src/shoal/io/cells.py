@@ -17,6 +17,7 @@ from shoal.io.numbers import (
     count,
     every,
     first,
+    holds,
     plain_integers,
     tidy,
     to_numbers,
@@ -33,7 +34,7 @@ _DAY = (
 _DATE = rf"(?i)^(({_DAY})([T ]+\d\d?:\d\d.*)?|\d\d?:\d\d(:\d\d)?( ?[ap]m)?)$"
 _VECTOR = r"^\[\s*[-+.\d]"
 #: A float would lose the zeros of 007, the sign of +44 and the last digits of a long id.
-NO_QUANTITY = r"^\s*(-?0\d+|\+\d+|-?\d{16,})\s*$"
+NO_QUANTITY = r"^\s*(-?0\d+(\.\d+)?|\+\d+|-?\d{16,})\s*$"
 _VOTERS = 2_000  # cells of a column that are asked for its decimal mark
 _FURTHEST_GRID = 128
 _NARROWEST_FIRST = [pa.int64(), pa.float64(), pa.string()]
@@ -137,9 +138,10 @@ class CellFile(TableFile):
 
     def _settle_marks(self, sample: Grid, usual: str | None, *, consult: bool = False) -> None:
         """Finds each column's decimal mark. With ``consult``, other columns settle a doubt."""
-        if self.options.decimal:
-            self._usual_mark = self.options.decimal
-            self._marks = dict.fromkeys(range(len(sample.columns)), self.options.decimal)
+        is_plain = usual == "." and not any(holds(cells, ",") for cells in sample.columns)
+        if self.options.decimal or is_plain:
+            self._usual_mark = self.options.decimal or "."
+            self._marks = dict.fromkeys(range(len(sample.columns)), self._usual_mark)
             return
         votes = [vote(cells[:_VOTERS]) for cells in sample.columns]
         seen = {v.mark(usual) for v in votes if v.point or v.comma}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import csv
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
@@ -16,15 +16,24 @@ import pyarrow.csv
 
 from shoal.io.cells import Grid
 from shoal.io.header import Row
-from shoal.io.numbers import GAPS, is_number
+from shoal.io.numbers import GAPS, is_number, is_word
 from shoal.io.sheets import SheetFile
 from shoal.io.sources import Location
+from shoal.io.splitting import (
+    COMMENT_SIGNS,
+    complete_records,
+    find_delimiter,
+    given_delimiter,
+    offset_of_line,
+    plain_rows,
+    requoted,
+    single_spaced,
+    split_line,
+    split_records,
+)
 from shoal.io.table_file import Dialect, ReadOptions
 from shoal.io.text import Piece, count_lines, declared_encoding, read_pieces
 
-_DELIMITERS = "\t;|, "  # rarest in running text first, which decides a tie
-_SPELLED = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
-_COMMENT_SIGNS = ("#", "%")
 _LONGEST_CELL = 32 << 20
 _LEADING_ROWS = 300
 
@@ -39,10 +48,10 @@ class DelimitedFile(SheetFile):
         self._encoding = declared_encoding(location, options.encoding)
         lines = self._leading_lines()
         below = [line for line in lines[options.skip or 0 :] if line.strip()][:_LEADING_ROWS]
-        self._delimiter = _given_delimiter(options.delimiter) or _find_delimiter(below)
+        self._delimiter = given_delimiter(options.delimiter) or find_delimiter(below)
         unspaced = csv.reader(below, delimiter=self._delimiter)
         self._spaced = self._delimiter == " " or any(c.startswith(' "') for row in unspaced for c in row)
-        self._learn_comments(_plain_rows(below, self._delimiter))
+        self._learn_comments(plain_rows(below, self._delimiter))
 
         newline = re.search("\r\n?|\n", "".join(lines[:1]) + "\n")
         self.dialect = Dialect(self._delimiter, newline[0] if newline else "\n", self._encoding)
@@ -67,12 +76,13 @@ class DelimitedFile(SheetFile):
         self._starts_with_number = 2 * numbers >= len(rows) and numbers > 0
 
     def _is_comment(self, line: str) -> bool:
-        if not line.startswith(_COMMENT_SIGNS):
+        if not line.startswith(COMMENT_SIGNS):
             return False
-        cells = _cells(line, self._delimiter)
-        if len(cells) != self._usual_length:
+        cells = split_line(line, self._delimiter)
+        is_remark = line[1:2] in (" ", "#")
+        if len(cells) != self._usual_length and (is_remark or len(cells) == 1 or self._delimiter == " "):
             return True
-        if self._delimiter in " \t" and line[1:2] == " ":
+        if is_remark and (self._delimiter == " " or (self._delimiter == "\t" and all(map(is_word, cells)))):
             return True
         # A column may be called # or %, and a cell may be #N/A.
         return self._starts_with_number and cells[0] not in GAPS and len(cells[0]) > 1
@@ -100,35 +110,35 @@ class DelimitedFile(SheetFile):
             if not self._needs_care(piece.text):
                 grid = self._split_quickly(piece)
                 if self._delimiter == " " and (grid is None or "\t" in piece.text or _has_empty_cell(grid)):
-                    grid = self._split_quickly(Piece(_single_spaced(piece.text), piece.line))
+                    grid = self._split_quickly(Piece(single_spaced(piece.text), piece.line))
             yield self._split_carefully(piece) if grid is None else grid
 
     def _whole_records(self) -> Iterator[Piece]:
         """The text below the heading, in pieces that never end inside quotes."""
-        starts = f"{re.escape(self._delimiter)}\r\n" + " " * self._spaced
-        quoted = rf'(?<![^{starts}])"(?:[^"]++|"")*+"'
-        comment = r"[#%] [^\r\n]*+" if self._delimiter in " \t" else "(?!)"
-        record = rf'(?:{comment}|(?:[^"\r\n]++|{quoted}|(?<=[^{starts}])")*+)(?:\r\n?|\n|\Z)'
-        records = re.compile(rf"(?:(?!\Z){record})*+")
-
+        records = complete_records(self._delimiter, self._spaced)
         text, line = "", self._last_heading_line + 1
         if self._header and not self._header.comment and self._header.line == line - 1:
             line += count_lines("".join(self._header.cells))
         # Each column of a piece costs a few calls, so a wide table takes larger pieces.
         for piece in read_pieces(self.location, self._encoding, scale=min(1 + self._width // 64, 8)):
             if piece.line < line and not text:
-                text = piece.text[_offset_of_line(piece.text, line - piece.line) :]
+                text = piece.text[offset_of_line(piece.text, line - piece.line) :]
             else:
                 text += piece.text
             end = match.end() if '"' in text and (match := records.match(text)) else len(text)
             if end:
-                yield Piece(text[:end], line)
+                yield Piece(requoted(text[:end]) if self._delimiter == "\t" else text[:end], line)
                 line += count_lines(text[:end])
                 text = text[end:]
-            if len(text) > _LONGEST_CELL:
+            if len(text) > _LONGEST_CELL and self._delimiter == "\t":
+                yield Piece(requoted(text), line)
+                text, line = "", line + count_lines(text)
+            elif len(text) > _LONGEST_CELL:
                 break
-        if text:
+        if text and self._delimiter != "\t":
             raise self._open_quote(line)
+        if text:
+            yield Piece(requoted(text), line)
 
     def _open_quote(self, line: int) -> ValueError:
         return ValueError(
@@ -140,7 +150,7 @@ class DelimitedFile(SheetFile):
             return True
         return any(
             sign in text and any(map(self._is_comment, re.findall(f"(?<![^\r\n]){sign}[^\r\n]*", text)))
-            for sign in _COMMENT_SIGNS
+            for sign in COMMENT_SIGNS
         )
 
     def _split_quickly(self, piece: Piece) -> Grid | None:
@@ -166,7 +176,10 @@ class DelimitedFile(SheetFile):
 
     def _split_carefully(self, piece: Piece) -> Grid:
         width = self._width
-        rows = [row for row in self._split(piece, strict=True) if not row.comment]
+        records = list(self._split(piece, strict=True))
+        rows = [row for row in records if not row.comment]
+        if len(rows) < len(records):
+            self.note("skipped comment lines (starting with # or %) among the rows")
         lengths = [len(row.cells) for row in rows]
         for i in np.flatnonzero(np.array(lengths) != width):
             cells = rows[i].cells
@@ -182,7 +195,7 @@ class DelimitedFile(SheetFile):
 
     def _split(self, piece: Piece, *, strict: bool = False) -> Iterator[Row]:
         lines = piece.lines()
-        for start, stop, cells in _records(lines, self._delimiter, self._spaced, self._is_comment):
+        for start, stop, cells in split_records(lines, self._delimiter, self._spaced, self._is_comment):
             if cells is not None:
                 if strict and stop > start + 1:
                     self._check_quotes(lines[start:stop], piece.line + start)
@@ -190,7 +203,7 @@ class DelimitedFile(SheetFile):
             else:
                 # Between spaces, any remark of the right length would pass for column names.
                 remark = "" if self._delimiter == " " else lines[start].lstrip("#% ")
-                yield Row(piece.line + start, _cells(remark, self._delimiter), comment=True)
+                yield Row(piece.line + start, split_line(remark, self._delimiter), comment=True)
 
     def _check_quotes(self, lines: Sequence[str], line: int) -> None:
         """A stray quote swallows the rows up to the next one, which then stands inside a cell."""
@@ -200,73 +213,5 @@ class DelimitedFile(SheetFile):
             raise self._open_quote(line) from None
 
 
-def _given_delimiter(option: str | None) -> str | None:
-    delimiter = _SPELLED.get(option or "", option)
-    if delimiter is not None and (len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n'):
-        raise ValueError(f"the delimiter must be one ASCII character, tab or space, not {option!r}")
-    return delimiter
-
-
-def _records(
-    lines: Sequence[str], delimiter: str, spaced: bool, is_comment: Callable[[str], bool]
-) -> Iterator[tuple[int, int, list[str] | None]]:
-    """Each record's first line, the line after it, and its cells; or None for those of a comment."""
-    source = (line.replace("\t", " ").strip() + "\n" for line in lines) if delimiter == " " else iter(lines)
-    reader = csv.reader(source, delimiter=delimiter, skipinitialspace=spaced)
-    start = comments = 0
-    while start < len(lines):
-        if is_comment(lines[start]):
-            next(source)
-            cells, comments = None, comments + 1
-        else:
-            cells = next(reader)
-        yield start, reader.line_num + comments, cells
-        start = reader.line_num + comments
-
-
-def _cells(line: str, delimiter: str) -> list[str]:
-    return next(_records([line], delimiter, True, lambda _: False))[2] or []
-
-
-def _plain_rows(lines: Sequence[str], delimiter: str) -> list[list[str]]:
-    """The rows that are surely no comments, or all rows if there are no such."""
-    records = _records(lines, delimiter, True, lambda line: line.startswith(_COMMENT_SIGNS))
-    return [cells for _, _, cells in records if cells] or [_cells(line, delimiter) for line in lines]
-
-
-def _find_delimiter(lines: Sequence[str]) -> str:
-    """The delimiter that gives the most rows the same number of cells."""
-
-    def score(delimiter: str) -> tuple[float, bool]:
-        rows = _plain_rows(lines, delimiter)
-        length, n_rows = Counter(map(len, rows)).most_common(1)[0]
-        if length < 2:
-            return 0, False
-        numeric = all(is_number(cell) for row in rows[1:][-3:] or rows for cell in row[:20])
-        # Names and titles have spaces too, so those separate words only if nothing else does.
-        return n_rows / len(rows) / (1 if numeric or delimiter != " " else 3), numeric
-
-    present = [d for d in _DELIMITERS if any(d in line for line in lines)]
-    scores = {delimiter: score(delimiter) for delimiter in present}
-    best = max(scores, key=scores.__getitem__, default=",")
-    return best if present and scores[best][0] else ","
-
-
 def _has_empty_cell(grid: Grid) -> bool:
     return any(pc.min(pc.binary_length(cells)).as_py() == 0 for cells in grid.columns)
-
-
-def _single_spaced(text: str) -> str:
-    text = text.replace("\t", " ")
-    while "  " in text:
-        text = text.replace("  ", " ")
-    for end in "\r\n":
-        text = text.replace(f" {end}", end).replace(f"{end} ", end)
-    return text.strip(" ")
-
-
-def _offset_of_line(text: str, line: int) -> int:
-    if line == 0:
-        return 0
-    end = next(islice(re.finditer("\r\n?|\n", text), line - 1, None), None)
-    return end.end() if end else len(text)

@@ -38,6 +38,7 @@ FORMATS = [
     Format("Excel", "workbook.WorkbookFile", rb"PK\x03\x04|\xd0\xcf\x11\xe0", (".xlsx", ".xlsm", ".ods")),
     Format("JSON Lines", "json_lines.JsonLinesFile", _BOM + rb'\s*\{\s*"', (".jsonl", ".ndjson", ".json")),
     Format("LIBSVM", "libsvm.LibsvmFile", _LIBSVM, (".libsvm", ".svm", ".svmlight")),
+    Format("SequenceFile", "sequencefile.table.VectorFile", rb"SEQ[\x01-\x08]", (".seq",)),
     TEXT,
 ]  # fmt: skip
 

@@ -56,7 +56,8 @@ def find_heading(leading: Sequence[Row], has_header: bool | None, *, at_top: boo
         return Heading(None, rows[:start], rows[start].line - 1)
 
     above = rows[: min(start, 1) if at_top else start]
-    candidates = [row for row in above if at_top or _spans(row, used)]
+    wide = [row for row in above if at_top or _spans(row, used)]
+    candidates = [row for row in wide if any(is_word(row.cell(position)) for position in numeric)]
     if candidates and has_header is not False:
         header = _best_header(candidates, used)
         units = [row for row in rows[:start] if row.line > header.line and _is_units(row, numeric)]
@@ -65,16 +66,17 @@ def find_heading(leading: Sequence[Row], has_header: bool | None, *, at_top: boo
         guessed = has_header is None and any(is_number(header.cell(position)) for position in numeric)
         return Heading(header, titles + units[:1], (units[0] if units else header).line, guessed)
 
-    start = rows.index(candidates[0]) if candidates else start
+    # A first row with gaps is data all the same.
+    start = next(
+        i for i, row in enumerate(rows) if i == start or row in wide or _is_wordless(row, rows[start])
+    )
     top = rows[start]
     if has_header or (has_header is None and _names_are_numbers(rows[start:], numeric)):
         return Heading(top, rows[:start], top.line, guessed=has_header is None)
     comments = [row for row in leading if row.comment and row.line < top.line]
     if has_header is None and comments and _is_commented_header(comments[-1], top):
         return Heading(comments[-1], rows[:start], top.line - 1)
-    # A first row with gaps is data all the same.
-    start = next(i for i, row in enumerate(rows) if i == start or _has_no_word(row, top))
-    return Heading(None, rows[:start], rows[start].line - 1)
+    return Heading(None, rows[:start], top.line - 1)
 
 
 def _is_numeric(rows: Sequence[Row], position: int) -> bool:
@@ -84,11 +86,13 @@ def _is_numeric(rows: Sequence[Row], position: int) -> bool:
 
 def _is_data(row: Row, numeric: Sequence[int], used: set[int]) -> bool:
     # Export details, such as "Rows, 150", have a number too, but fill at most two cells.
-    is_detail = len(row.filled()) <= 2 and 2 * len(row.filled()) <= len(used)
+    n_filled = len(row.filled())
+    is_apart = 2 * n_filled <= len(used) or len(row.cells) < len(used) or row.cell(0).endswith(":")
+    is_detail = n_filled <= 2 and is_apart and is_word(row.cell(0))
     return _is_numeric([Row(0, [row.cell(position)]) for position in numeric], 0) and not is_detail
 
 
-def _has_no_word(row: Row, like: Row) -> bool:
+def _is_wordless(row: Row, like: Row) -> bool:
     return len(row.cells) == len(like.cells) and not any(map(is_word, row.cells))
 
 

@@ -47,16 +47,14 @@ class SheetFile(CellFile):
             not typed[position] and _blank(cells).all() for position, cells in enumerate(self._sample.columns)
         ]
         # A separator at the end of each line, or a margin, makes no column.
-        self._hidden = [p for p in range(self._width) if all(blank[p:]) or (blank[p] and self._is_margin())]
-        shown = sorted(set(range(self._width)) - set(self._hidden))
+        end = max((position + 1 for position in range(self._width) if not blank[position]), default=0)
+        self._unused = range(end, self._width)
+        shown = [p for p in range(end) if not (blank[p] and self.named and self.complete)]
         names = _tidy_names(typed, shown) if self.named else bare_names(len(shown))
         if self.named:
             self.headings = {n: header[p] for n, p in zip(names, shown, strict=True) if p < len(header)}
         self._describe(dict(zip(names, shown, strict=True)), self._sample)
         self._ragged = self.named and np.count_nonzero(self._sample.lengths <= max(shown, default=0)) > 1
-
-    def _is_margin(self) -> bool:
-        return self.named and self.complete
 
     def _find_header(self, leading: Sequence[Row]) -> list[str]:
         skip = self.options.skip
@@ -152,10 +150,8 @@ class SheetFile(CellFile):
     def _checked(self, grid: Grid) -> Grid:
         """Refuses rows whose cells may have slipped into the wrong columns."""
         lengths = grid.lengths
-        for position in self._hidden:
-            if position > max(self._positions.values()):
-                spilled = ~_blank(grid.columns[position])
-                lengths = np.where(spilled, np.maximum(lengths, self._width + 1), lengths)
+        for position in self._unused:
+            lengths = np.where(_blank(grid.columns[position]), lengths, self._width + 1)
         if (long := np.flatnonzero(lengths > self._width)).size:
             raise ValueError(
                 f"{self._at(grid.lines[long[0]])} has more cells than the table's "

@@ -209,6 +209,9 @@ class Table:
     def _parts(self, part: int | None) -> Sequence[int]:
         return range(len(self.files)) if part is None else [part]
 
+    def _files_with_columns(self) -> Iterator[TableFile]:
+        return (file for file in map(self.file, self._parts(None)) if file.columns)
+
     def _read(
         self,
         names: Sequence[str],
@@ -235,8 +238,7 @@ class Table:
                 strict=True,
             )
         elif unknown:
-            files = (file for file in map(self.file, self._parts(None)) if file.columns)
-            found = [file.exact_types(self._own_names(file, unknown)) for file in files]
+            found = [file.exact_types(self._own_names(file, unknown)) for file in self._files_with_columns()]
             self._exact |= {name: widest([each[i] for each in found]) for i, name in enumerate(unknown)}
             types |= {name: self._exact[name] for name in unknown}
         return [types[name] if name in types else _TYPES.get(self.column(name).kind) for name in names]
@@ -245,7 +247,7 @@ class Table:
         """A type that holds the column of every file: float64, say, where some have float32."""
         if name not in self._exact:
             common = pa.schema([(name, pa.null())])
-            for file in map(self.file, self._parts(None)):
+            for file in self._files_with_columns():
                 kind = cast("pa.Schema", file.schema).field(self._own_names(file, [name])[0]).type
                 try:
                     common = pa.unify_schemas(

@@ -99,6 +99,7 @@ class Scan(Source):
         # Whoever opened the table tells the user its notes, and decides whether it may change.
         self._owns_table = owns_table
         self._told: set[str] = set()
+        self._tell_notes(table)
 
     def open(self, request: Request, on_rows: Callable[[int], None] | None = None) -> FileDataset:
         """Read the files once. `on_rows` hears, on any thread, how many rows have been read so far."""
@@ -142,4 +143,4 @@ class Scan(Source):
         for note in table.notes if self._owns_table else ():
             if note not in self._told:
                 self._told.add(note)
-                warnings.warn(note, stacklevel=2)
+                warnings.warn(note, stacklevel=4)
