@@ -130,14 +130,19 @@ def add_sparse(
 ) -> None:
     """Over the stored entries, sum the weighted values and, given room, squared gaps and the weights too."""
     for i in range(len(shares)):
-        share = shares[i]
-        for j in range(len(share)):
+        low, high = 0, shares.shape[1]  # Hard shares narrow this to one cluster.
+        while low < high and shares[i, low] == 0:
+            low += 1
+        while low < high and shares[i, high - 1] == 0:
+            high -= 1
+        share, clusters = shares[i], range(np.uint64(low), np.uint64(high))
+        for j in clusters:
             masses[j] += share[j]
         for at in range(offsets[i], offsets[i + 1]):
-            value, column = values[at], indices[at]
-            sums = moments[0, column]
-            for j in range(len(share)):
-                sums[j] += share[j] * value
-            for j in range(len(share) if len(moments) > 1 else 0):
-                moments[1, column, j] += share[j] * (value - centers[column, j]) ** 2
-                moments[2, column, j] += share[j]
+            value, column = values[at], np.uint32(indices[at])
+            for j in clusters:
+                moments[0, column, j] += share[j] * value
+            if len(moments) > 1:
+                for j in clusters:
+                    moments[1, column, j] += share[j] * (value - centers[column, j]) ** 2
+                    moments[2, column, j] += share[j]

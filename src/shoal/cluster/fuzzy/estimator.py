@@ -27,7 +27,7 @@ class FuzzyCMeans(Clusterer):
     n_clusters : int
     m : float above 1, or "auto"
         The fuzziness. Near 1 the result is k-means'; with many columns the usual 2 makes centres merge.
-        "auto" is the largest value up to 2 at which they stay about as far apart as k-means leaves them.
+        "auto" is the largest value up to 2 that keeps them about as far apart as k-means does.
     metric : "euclidean" or "cosine"
         Under "cosine" a row of zeros moves no centre, and gets equal memberships and the label 0.
     init : "auto", "k-means++", "random" or array of shape (n_clusters, n_features)
@@ -37,7 +37,7 @@ class FuzzyCMeans(Clusterer):
     max_iter : int
     tol : float
         Stop when the centres' squared steps add up to this share of the variance within clusters.
-        With `init="auto"` and over 10,000 rows, also when a pass lowers the objective by less than this share.
+        With `init="auto"` and over 10,000 rows, also when a pass gains less than this share.
     random_state : int, NumPy generator or None
     n_jobs : int or None
         Threads. None uses every core, up to `OMP_NUM_THREADS`. The result does not depend on it.

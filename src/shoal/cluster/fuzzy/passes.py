@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -31,6 +31,8 @@ class Rule:
     bezdek: bool = True
     #: None is the squared Euclidean distance.
     measure: Measure | None = None
+    #: What a distance of zero counts as, under a `measure`.
+    zero: float = 0.0
 
     @classmethod
     def of(cls, m: float) -> "Rule":
@@ -50,13 +52,13 @@ class Rule:
             sizes += np.bincount(labels, weights, k)
             return shares, (float((weights * distances.min(axis=1)).sum()), float(weights.sum()))
         shares, nearest = np.ones((k, round_up(n, LANES) + 8)), np.empty(round_up(n, LANES))
-        shares[:, :n] = distances.T
+        shares[:, :n] = (np.where(distances > 0, distances, self.zero) if self.zero else distances).T
         scores = fuzzy.weigh(shares, read_only(weights), 1.0, self.exponent, self.bezdek, nearest, sizes)
         return shares[:, :n].T, scores
 
     def memberships(self, distances: np.ndarray) -> np.ndarray:
         n, k = distances.shape
-        return Rule(self.exponent, bezdek=False).weigh(distances, np.ones(n), np.zeros(k))[0]
+        return replace(self, bezdek=False).weigh(distances, np.ones(n), np.zeros(k))[0]
 
 
 @dataclass

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from shoal.cluster.kmeans.lloyd import Stopping, lloyd
 from shoal.cluster.mixture.model import MATRICES, Mixture
 from shoal.cluster.mixture.passes import Expect, Moments, outer_sums
 from shoal.data.dataset import Dataset
@@ -37,7 +38,11 @@ def expect_and_maximize(
         stopped = bool(watch and len(history) > 1 and watch(Run(model, history, moments.sizes, converged)))
         if last or stopped:
             return Run(model, history, moments.sizes, converged, stopped, labels)
-        model = maximize(model.means, moments, model.kind, floor)
+        means = model.means
+        if not moments.masses.all():  # No row wants some component, and k-means knows where to move it.
+            means = lloyd(data, means, Stopping(max_iter=5)).centers.values
+            moments = data.run(Expect(Mixture.of_cells(means), model.kind, hard=True))
+        model = maximize(means, moments, model.kind, floor)
 
 
 def maximize(means: np.ndarray, moments: Moments, kind: str, floor: np.ndarray) -> Mixture:
@@ -52,25 +57,7 @@ def maximize(means: np.ndarray, moments: Moments, kind: str, floor: np.ndarray) 
         np.einsum("kii->ki", covariances)[:] = (variances if kind == "full" else weights @ variances) + floor
     else:
         covariances = variances + floor if kind == "diag" else (variances + floor).mean(axis=1)
-    for empty in np.flatnonzero(weights == 0):
-        donor = _split_widest(weights, means, variances, floor, empty)
-        if kind != "tied":
-            covariances[empty] = covariances[donor]
     return _made_definite(kind, weights, means, covariances[0] if kind == "tied" else covariances)
-
-
-def _split_widest(
-    weights: np.ndarray, means: np.ndarray, variances: np.ndarray, floor: np.ndarray, empty: int
-) -> int:
-    """Give a component that no row wants one half of the component that spreads most, which is returned."""
-    typical = weights @ variances + floor
-    donor = int(np.argmax(weights * (1 + (variances / np.where(typical > 0, typical, 1)).sum(axis=1))))
-    column = np.argmax(variances[donor])
-    step = np.zeros_like(floor)
-    step[column] = np.sqrt(variances[donor, column])
-    means[empty], means[donor] = means[donor] + step, means[donor] - step
-    weights[[empty, donor]], variances[[empty, donor]] = weights[donor] / 2, variances[donor] / 2
-    return donor
 
 
 def _made_definite(kind: str, weights: np.ndarray, means: np.ndarray, covariances: np.ndarray) -> Mixture:

@@ -14,7 +14,7 @@ from shoal.cluster.kmeans.seeding import representative_sample
 from shoal.cluster.mixture.em import Run, expect_and_maximize
 from shoal.cluster.mixture.model import COVARIANCE_TYPES, MATRICES, Mixture, covariance_shape, inverse_factors
 from shoal.cluster.mixture.passes import Expect, Explain
-from shoal.cluster.mixture.start import INITS, Given, cells_around, first_model, seeded_cells
+from shoal.cluster.mixture.start import INITS, Given, first_model, seeded_cells
 from shoal.data.dataset import Dataset, format_bytes
 from shoal.data.request import Schema
 from shoal.kernels.draws import subseed
@@ -34,7 +34,7 @@ class GaussianMixture(Clusterer):
         A matrix for each component, one matrix for all, a variance for each column, or a single variance.
     tol : float
         Stop when the mean log-likelihood gains less than this. With 0 the fit runs `max_iter` iterations.
-    reg_covar : float or "auto"
+    reg_covar : float, array of shape (d,) or "auto"
         Added to every variance. "auto" is a millionth of each column's variance within the starting clusters.
     max_iter : int
     n_init : int
@@ -82,7 +82,7 @@ class GaussianMixture(Clusterer):
         *,
         covariance_type: str = "full",
         tol: float = 1e-3,
-        reg_covar: float | str = "auto",
+        reg_covar: Any = "auto",
         max_iter: int = 100,
         n_init: int = 1,
         init_params: str = "kmeans",
@@ -125,12 +125,12 @@ class GaussianMixture(Clusterer):
         kind = self.covariance_type
         check_choice("covariance_type", kind, COVARIANCE_TYPES)
         check_choice("init_params", self.init_params, INITS)
-        reg_covar = None if self.reg_covar == "auto" else check_number("reg_covar", self.reg_covar)
         max_iter, tol = check_count("max_iter", self.max_iter, least=0), check_number("tol", self.tol)
         n_init, seed = check_count("n_init", self.n_init), seed_from(self.random_state)
         with self._fitting(X, sample_weight=sample_weight) as data:
             k = check_cluster_count("n_components", self.n_components, data, copies=2 * _COPIES)
             _require_room(data, kind, k)
+            floor = self._floor(data.n_features)
             given, watch = self._given(k, data), self._watcher(self.callback, objective="log_likelihood_")
             if given.means is None:
                 sample = representative_sample(data, k, seed)
@@ -140,9 +140,9 @@ class GaussianMixture(Clusterer):
                     for n in range(n_init)
                 )
             best = None
-            for cells in starts if given.means is None else [cells_around(given.means)]:
+            for cells in starts if given.means is None else [Mixture.of_cells(given.means)]:
                 run = expect_and_maximize(
-                    data, *first_model(data, cells, kind, given, reg_covar), max_iter, tol, watch
+                    data, *first_model(data, cells, kind, given, floor), max_iter, tol, watch
                 )
                 best = run if best is None or run.history[-1] > best.history[-1] else best
                 if run.stopped:
@@ -207,6 +207,13 @@ class GaussianMixture(Clusterer):
         if not moments.sizes.any():
             raise ValueError("every sample weight is zero; at least one must be positive")
         return float(moments.log_likelihood), float(moments.sizes.sum())
+
+    def _floor(self, d: int) -> np.ndarray | None:
+        if np.ndim(self.reg_covar) == 0:
+            return None if self.reg_covar == "auto" else np.full(d, check_number("reg_covar", self.reg_covar))
+        check_array("reg_covar", floor := _floats(self.reg_covar), (d,))
+        check_number("reg_covar", float(floor.min()))
+        return floor
 
     def _given(self, k: int, data: Dataset) -> Given:
         kind, weights, means, covariances = self.covariance_type, None, None, None

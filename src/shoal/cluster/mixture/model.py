@@ -64,6 +64,14 @@ class Mixture:
     def of(cls, kind: str, weights: np.ndarray, means: np.ndarray, covariances: np.ndarray) -> "Mixture":
         return cls(kind, weights, means, covariances, inverse_factors(covariances, kind))
 
+    @classmethod
+    def of_cells(cls, centers: np.ndarray, deviations: np.ndarray | None = None) -> "Mixture":
+        """A mixture whose likeliest component is the nearest centre, in units of the `deviations`."""
+        k, d = centers.shape
+        if deviations is None:
+            deviations = np.full(d, np.ptp(centers, axis=0).max() or np.abs(centers).max() or 1.0)
+        return cls.of("diag", np.full(k, 1 / k), centers, np.tile(deviations**2, (k, 1)))
+
     def __reduce__(self) -> tuple[Any, ...]:
         return Mixture, (self.kind, self.weights, self.means, self.covariances, self.factors)
 
@@ -113,7 +121,7 @@ class Mixture:
             panels, scales = np.empty((0, 0, d, TILE)), self.diagonals(self.factors)
             shifts = (pivots - self.means) * scales
         # All that is skipped weighs less than this share of the component.
-        cutoffs = self.weights * (1e-6 if dtype == SINGLE else 1e-12)
+        cutoffs = np.maximum(self.weights, 1e-100) * (1e-6 if dtype == SINGLE else 1e-12)
         parts = pivots, scales, panels, shifts, self.peaks - self.peaks.max(), cutoffs
         return Packed(*(np.array(part, dtype, order="C") for part in parts))
 

@@ -32,39 +32,27 @@ class Given:
 
 
 def first_model(
-    data: Dataset, cells: Mixture, kind: str, given: Given, reg_covar: float | None
+    data: Dataset, cells: Mixture, kind: str, given: Given, floor: np.ndarray | None
 ) -> tuple[Mixture, np.ndarray]:
     """The mixture of the rows in each of the `cells`, overlaid with what was `given`; and the floor (d,)."""
     parts = {name: part for name, part in vars(given).items() if part is not None}
-    if len(parts) == 3 and reg_covar is not None:
-        return Mixture.of(kind, **parts), np.full(data.n_features, reg_covar)
+    if len(parts) == 3 and floor is not None:
+        return Mixture.of(kind, **parts), floor
     moments = data.run(Expect(cells, "diag" if len(parts) == 3 else kind, hard=True))
-    floor = _floor(cells.means, moments) if reg_covar is None else np.full(data.n_features, reg_covar)
+    floor = _floor(cells.means, moments) if floor is None else floor
     if len(parts) == 3:
         return Mixture.of(kind, **parts), floor
-    if given.means is not None and not moments.masses.all():  # k-means knows where to move an idle centre.
-        cells = cells_around(lloyd(data, given.means, Stopping(max_iter=5)).centers.values)
-        moments = data.run(Expect(cells, kind, hard=True))
-        del parts["means"]
     model = maximize(cells.means, moments, kind, floor)
     found = {"weights": model.weights, "means": model.means, "covariances": model.covariances}
     return Mixture.of(kind, **found | parts) if parts else model, floor
 
 
-def cells_around(centers: np.ndarray, deviations: np.ndarray | None = None) -> Mixture:
-    """A mixture whose likeliest component is the nearest centre, with columns measured in `deviations`."""
-    k, d = centers.shape
-    if deviations is None:
-        deviations = np.full(d, np.ptp(centers, axis=0).max() or np.abs(centers).max() or 1.0)
-    return Mixture.of("diag", np.full(k, 1 / k), centers, np.tile(deviations**2, (k, 1)))
-
-
 def seeded_cells(data: Dataset, sample: Block, k: int, seed: int, init: str, swaps: bool) -> Mixture:
     """Centres for a start. k-means depends on units, so it is also tried on standardised columns."""
     if init == "random_from_data":
-        return cells_around(seeding.random_rows(data, k, seed))
+        return Mixture.of_cells(seeding.random_rows(data, k, seed))
     if init == "k-means++":
-        return cells_around(seeding.plus_plus(sample, k, seed))
+        return Mixture.of_cells(seeding.plus_plus(sample, k, seed))
 
     def centers_of(rows: Dataset, block: Block) -> np.ndarray:
         if swaps:
@@ -72,7 +60,7 @@ def seeded_cells(data: Dataset, sample: Block, k: int, seed: int, init: str, swa
         return lloyd(rows, seeding.plus_plus(block, k, seed), Stopping(max_iter=10)).centers.values
 
     with MemoryDataset.of(sample, data.n_jobs) as rows:
-        plain = cells_around(centers_of(rows, sample))
+        plain = Mixture.of_cells(centers_of(rows, sample))
         if k == 1 or sample.rows.sparse:
             return plain
         within, overall = _variances(plain.means, rows.run(Expect(plain, "diag", hard=True)))
@@ -82,7 +70,7 @@ def seeded_cells(data: Dataset, sample: Block, k: int, seed: int, init: str, swa
         values = ((sample.rows.to_dense() - origin) / deviations).astype(sample.rows.dtype)
         standard = replace(sample, rows=DenseRows(values))
         with MemoryDataset.of(standard, data.n_jobs) as standard_rows:
-            scaled = cells_around(centers_of(standard_rows, standard) * deviations + origin, deviations)
+            scaled = Mixture.of_cells(centers_of(standard_rows, standard) * deviations + origin, deviations)
         rival, _ = _variances(scaled.means, rows.run(Expect(scaled, "diag", hard=True)))
     # The product of the variances ranks partitions alike in any units. A column of a few codes would
     # bring it to zero, and says nothing.
