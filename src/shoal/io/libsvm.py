@@ -76,7 +76,8 @@ class LibsvmFile(TableFile):
 
     def exact_types(self, names: Sequence[str], *, leading: bool = False) -> list[pa.DataType]:
         labels = (self._labels(rows, pa.float64()) for rows in islice(self._rows(), 1 if leading else None))
-        return [pa.int64() if all(map(are_whole, labels)) else pa.float64()] * len(names)
+        whole = all(try_cast(some, pa.int64()) is not None for some in labels)
+        return [pa.int64() if whole else pa.float64()] * len(names)
 
     def verbatim(self) -> Iterator[pa.Table]:
         return (pa.table({"line": rows.text}) for rows in self._rows())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import tokenize
 from collections.abc import Iterator, Sequence
 from typing import IO
 
@@ -43,7 +44,7 @@ class NpyFile(TableFile):
             if np.lib.format.read_magic(stream) == (1, 0):
                 return np.lib.format.read_array_header_1_0(stream)
             return np.lib.format.read_array_header_2_0(stream)
-        except ValueError as error:
+        except (ValueError, SyntaxError, TypeError, tokenize.TokenError) as error:
             raise self.location.damaged(error) from error
 
     def _matrices(self, step: int) -> Iterator[np.ndarray]:

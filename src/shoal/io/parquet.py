@@ -69,7 +69,7 @@ class ParquetFile(TableFile):
         with self.location.open(seekable=True) as stream:
             try:
                 yield pq.ParquetFile(stream, buffer_size=buffer_size, pre_buffer=False)
-            except pa.ArrowInvalid as error:
+            except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
                 raise self.location.damaged(error) from error
 
 

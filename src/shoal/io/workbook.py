@@ -68,6 +68,8 @@ class WorkbookFile(SheetFile):
 
     def _sheet_name(self, book: ExcelReader) -> str:
         names, wanted = book.sheet_names, self.options.sheet
+        if not names:
+            raise self.location.damaged("it has no sheets")
         if wanted is not None:
             numbered = {str(number): name for number, name in enumerate(names, 1)}
             known = numbered | {name.casefold(): name for name in names}
