@@ -7,8 +7,6 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-SLOW_SECONDS = 5
-
 #: Every table by name: a function that takes `quick` and returns a Table.
 TABLES = {}
 
@@ -27,14 +25,14 @@ class Timing:
     result: object
 
 
-def race(contestants: dict[str, Callable], rounds=3) -> dict[str, Timing]:
+def race(contestants: dict[str, Callable], rounds=3, slow_seconds=5) -> dict[str, Timing]:
     """Warm each contestant once, then alternate them and keep the best of three.
 
     A peer whose first run is slow is not run again, since warming makes no difference to it.
     """
     first = {name: timed(run) for name, run in contestants.items()}
     best = {
-        name: timing for name, timing in first.items() if timing.seconds > SLOW_SECONDS and name != "shoal"
+        name: timing for name, timing in first.items() if timing.seconds > slow_seconds and name != "shoal"
     }
     repeated = [name for name in contestants if name not in best]
     for _ in range(rounds):
