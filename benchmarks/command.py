@@ -1,4 +1,4 @@
-"""The command as a whole process: its start, its first run, and a large CSV beside pandas and scikit-learn."""
+"""The command as a whole process: its start, its first run, and a large CSV."""
 
 import os
 import subprocess
@@ -77,8 +77,8 @@ def large_csv(quick):
     n_rows = 100_000 if quick else 1_000_000
     table = Table(
         "From a CSV to a labelled CSV",
-        "`shoal cluster FILE -k 8 -o OUT` beside `read_csv`, `StandardScaler`, `KMeans` and `to_csv`, each as a "
-        "whole process. In brackets, the adjusted Rand index against the planted groups.",
+        "`shoal cluster FILE -k 8 -o OUT` beside `read_csv`, `StandardScaler`, `KMeans` and `to_csv`, "
+        "each as a whole process. In brackets, the adjusted Rand index against the planted groups.",
     )
     with tempfile.TemporaryDirectory() as folder:
         source, ours, theirs = (Path(folder, f"{name}.csv") for name in ("in", "ours", "theirs"))

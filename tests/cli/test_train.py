@@ -33,7 +33,7 @@ def test_every_method_uses_categories_and_gaps(command, churn, method):
     new = churn.drop(columns="left").iloc[:, ::-1].copy()
     new.loc[:1, "region"] = ["west", None]
     new.to_csv("new.csv", index=False)
-    command("predict m.shoal new.csv -o out.csv")
+    assert "values of region: 'west'" in command("predict m.shoal new.csv -o out.csv")
     out = pd.read_csv("out.csv")
     assert (out["prediction"] == churn["left"]).mean() > 0.98
     assert out["probability"].between(0.5, 1).all() if method != "svm" else "probability" not in out
@@ -95,3 +95,13 @@ def test_bad_targets_and_flags(command, churn, flags, cause):
 def test_one_class(command):
     Path("t.csv").write_text("a,y\n1,no\n7,no\n3,\n")
     assert "only one class" in command.refuses("train t.csv --target y")
+
+
+@pytest.mark.parametrize(
+    ("words", "classes"), [("None mild NA #N/A", ["None", "mild"]), ("EU NA n/a", ["EU", "NA"])]
+)
+def test_which_words_are_no_target(command, words, classes):
+    Path("t.csv").write_text(
+        "a,y\n" + "".join(f"{len(word) + 0.5 * i},{word}\n" for i, word in enumerate(words.split())) * 5
+    )
+    assert command.json("train t.csv --target y --method bayes")["classes"] == classes

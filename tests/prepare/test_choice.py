@@ -47,6 +47,7 @@ def test_what_is_left_out_and_why(command, name, values, why):
     [
         *[(name, UNIQUE) for name in ("income", "amount_paid", "number_of_visits", "price index", "bid")],
         *[(name, FEW) for name in ("no of children", "education_num", "rating")],
+        ("day", np.arange(N) % 30 + 1),
         ("has_id", FEW % 2),
         ("birth year", 1950 + UNIQUE % 50),
         ("x", np.where(np.arange(N) % 4, UNIQUE, np.nan)),

@@ -69,7 +69,7 @@ def test_no_unit_or_typing_error_decides_the_groups(command, load, k, step):
     spoilt.iloc[7, 1] *= 1000
     spoilt.to_csv("spoilt.csv", index=False)
     command(f"cluster clean.csv -k {k} -o a.csv")
-    assert f"spoilt.csv, line 9, {frame.columns[1]} = " in command(f"cluster spoilt.csv -k {k} -o b.csv")
+    assert f"line 9, {frame.columns[1]} = " in command(f"cluster spoilt.csv -k {k} -o b.csv")
     before, after = (pd.read_csv(name)["cluster"].drop(7) for name in ("a.csv", "b.csv"))
     assert adjusted_rand_score(before, after) > 0.85
 

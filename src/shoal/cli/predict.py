@@ -32,6 +32,7 @@ def predict(
     Example: shoal predict segments.shoal new.csv -o labelled.csv
     """
     from shoal.cli.labels import Labeller, check_added, write_labels, wrote
+    from shoal.data.prepare.encoding import unknown_categories
     from shoal.data.prepare.prepared import for_model
     from shoal.io.output import check_output
 
@@ -54,7 +55,7 @@ def predict(
         else:
             batches, notes = scan.annotate(model._fitted_request(), Labeller.of(model, added)).batches(), []
             written, counts = write_labels(table, output, batches, added, status, None)
-    notes = [*table.notes, *notes, *written.notes]
+    notes = [*table.notes, *notes, *unknown_categories(table, model), *written.notes]
     counts.pop(None, None)
     if as_json:
         sizes = {str(label): count for label, count in sorted(counts.items())}

@@ -92,7 +92,7 @@ def train(
     from shoal.cli import scorecard
     from shoal.cli.summary import read_line
     from shoal.data.prepare.choice import choose_by_kind
-    from shoal.data.prepare.encoding import for_training, gives_counts
+    from shoal.data.prepare.encoding import for_training, gap_words, gives_counts
     from shoal.explain.holdout import classes_of, evaluate, with_targets
     from shoal.explain.wording import counted
 
@@ -103,8 +103,9 @@ def train(
         learner.estimator()  # Refuses flags that do not apply, before the file is read.
         choice = choose_by_kind(table, names_in(columns, table), names_in(exclude, table), target)
         form: Any = {"forest": "raw", "tree": "raw", "bayes": "bayes"}.get(learner.method, "linear")
+        blanks = gap_words(table, target)
         with for_training(reading.scan(table), choice, target, form, status.reading) as rows:
-            data, model = with_targets(rows.data), learner.estimator(gives_counts(rows))
+            data, model = with_targets(rows.data, blanks), learner.estimator(gives_counts(rows))
             classes = classes_of(data, target)
             n_rows, notes = int(classes.counts.sum()), [*table.notes, *rows.notes]
             if n_rows < data.n_rows:
@@ -112,7 +113,7 @@ def train(
             scores = evaluate(
                 model,
                 data,
-                with_targets(rows.original),
+                with_targets(rows.original, blanks),
                 rows.preparation.step_for(rows.original) if rows.preparation else None,
                 classes,
                 learner.seed,

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from sklearn.base import clone
 
 from shoal.classify.classes import Classes, codes_of, find_classes, target_of
@@ -53,19 +54,26 @@ class Evaluation:
         )
 
 
-def with_targets(data: Dataset) -> Dataset:
-    """The same rows, of which those with no target have weight 0."""
-    return data.derive(_weigh_by_target, weighted=True)
+def with_targets(data: Dataset, gap_words: Sequence[str] = ()) -> Dataset:
+    """The same rows, of which those with no target, or one of the `gap_words`, have weight 0."""
+    return data.derive(_WeighByTarget(tuple(gap_words)), weighted=True)
 
 
-def _weigh_by_target(block: Block) -> Block:
-    target = target_of(block)
-    known = pa.array(target, from_pandas=True).is_valid().to_numpy(zero_copy_only=False)
-    if known.all():
-        return block
-    if target.dtype.kind == "f" and not (np.nan_to_num(target) % 1).any():
-        target = np.nan_to_num(target).astype(np.int64)  # Gaps made floats of whole numbers.
-    return replace(block, target=target, weight=block.weights * known)
+@dataclass(frozen=True)
+class _WeighByTarget:
+    gap_words: tuple[str, ...]
+
+    def __call__(self, block: Block) -> Block:
+        target = target_of(block)
+        cells = pa.array(target, from_pandas=True)
+        is_gap = cells.is_null()
+        if pa.types.is_string(cells.type):
+            is_gap = pc.or_(is_gap, pc.is_in(cells, pa.array(["", *self.gap_words])))
+        if not is_gap.true_count:
+            return block
+        if target.dtype.kind == "f" and not (np.nan_to_num(target) % 1).any():
+            target = np.nan_to_num(target).astype(np.int64)  # Gaps made floats of whole numbers.
+        return replace(block, target=target, weight=block.weights * ~is_gap.to_numpy(zero_copy_only=False))
 
 
 def classes_of(data: Dataset, name: str) -> Classes:

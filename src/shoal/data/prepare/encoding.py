@@ -1,16 +1,23 @@
 """A table made ready for a classifier: categories and gaps in the form that its method can take."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Literal
+from typing import Any, Literal
 
+from shoal.data.categories import as_text
 from shoal.data.files.scan import Scan
 from shoal.data.prepare import scaling
 from shoal.data.prepare.choice import ColumnChoice, choose_by_values, is_embedding, some_of
-from shoal.data.prepare.preparation import Filled, Gap, Part, Preparation
+from shoal.data.prepare.preparation import Filled, Gap, Levels, Part, Preparation
 from shoal.data.prepare.prepared import OnRows, PreparedTable
 from shoal.data.prepare.survey import Survey, survey
 from shoal.data.request import Request
+from shoal.io.numbers import GAPS
+from shoal.io.table_file import listed
+from shoal.io.tables import Table
+
+_REGION = re.compile(r"(?!NO|OK)[A-Z]{2}|EMEA|APAC")
 
 #: Trees take a table as it is; linear models need numbers of one scale; Bayes needs one kind of column.
 Form = Literal["raw", "linear", "bayes"]
@@ -47,6 +54,30 @@ def for_training(
             parts += [scaling.levels_of(name, seen.sample) for name in text]
             prepared.preparation = Preparation(numbers, len(places), tuple(parts))
         yield prepared
+
+
+def gap_words(table: Table, target: str) -> list[str]:
+    """What stands for no value in a column of classes. "None" and "-" may be classes, and so may "NA"."""
+    if table.column(target).kind != "text" or not table.first.parsed:
+        return []
+    words = {word for word in GAPS if word.lower() not in ("none", "-")}
+    others = set(table.sample[target].drop_null().unique().to_pylist()) - words
+    # Beside codes such as EU, NA is North America or Namibia.
+    return sorted(words - {"NA"} if any(map(_REGION.fullmatch, others)) else words)
+
+
+def unknown_categories(table: Table, model: Any) -> list[str]:
+    """A note for each column whose leading rows hold categories that the model does not know."""
+    parts, names = getattr(model.preparation_, "parts", ()), getattr(model, "feature_names_in_", ())
+    known = {part.column: part.levels for part in parts if isinstance(part, Levels)}
+    trees_own = getattr(model, "categories_", {}) if len(names) else {}
+    known |= {names[j]: tuple(levels) for j, levels in trees_own.items() if levels.dtype == object}
+    notes = []
+    for name, levels in known.items() if table.named else ():
+        found = as_text(table.sample[table.column(name).name].combine_chunks()).drop_null().unique()
+        if new := sorted(set(found.to_pylist()) - set(levels)):
+            notes.append(f"The model does not know these values of {name}: {listed(new, most=5)}.")
+    return notes
 
 
 def gives_counts(rows: PreparedTable) -> bool:

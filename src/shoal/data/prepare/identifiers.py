@@ -39,9 +39,10 @@ def why_not_a_quantity(name: str, values: np.ndarray, leading_zeros: bool) -> st
 
 
 def counts_up(values: np.ndarray) -> bool:
-    """Whether nearly every step is 1, or -1. A few rows may have been deleted."""
-    steps = np.diff(values)
-    return len(values) >= _FEW_ROWS and bool(max(np.mean(steps == 1), np.mean(steps == -1)) >= 0.9)
+    """Whether nearly every step is 1, or -1, as in a list with few deletions, but not in days that recur."""
+    steps, distinct = np.diff(values), len(np.unique(values))
+    is_long = len(values) >= _FEW_ROWS and distinct > min(len(values) / 2, _MANY_VALUES)
+    return is_long and bool(max(np.mean(steps == 1), np.mean(steps == -1)) >= 0.9)
 
 
 def _words(name: str) -> str:

@@ -140,7 +140,10 @@ def _audit(
     prepared: PreparedTable, preparation: Preparation, fences: np.ndarray | None, names: Sequence[str]
 ) -> None:
     prepared.findings = reduce(Findings.merge, prepared.stream(Audit(preparation, fences)))
-    prepared.notes += prepared.findings.notes(names, prepared.table.locate)
+    table = prepared.table
+    prepared.notes += prepared.findings.notes(
+        names, lambda row: table.locate(row).removeprefix(f"{table.name}, ")
+    )
 
 
 @contextmanager
