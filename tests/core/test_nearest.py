@@ -16,7 +16,7 @@ from shoal.data.sparse import SparseRows
 def problems(draw):
     rng = np.random.default_rng(draw(st.integers(0, 2**32)))
     n = draw(st.sampled_from([1, 7, 65, 300, 1500]))
-    d = draw(st.sampled_from([1, 2, 3, 8, 9, 15, 16, 17, 33, 70]))
+    d = draw(st.sampled_from([1, 2, 3, 8, 9, 15, 16, 17, 33, 70, 130]))
     k = draw(st.sampled_from([1, 2, 5, 16, 17, 50, 150, 400]))
     shape = draw(st.sampled_from(["noise", "grid", "two scales", "outliers", "mostly zero"]))
     points = rng.integers(0, 4, (n + k, d)).astype(float) if shape == "grid" else rng.normal(size=(n + k, d))
@@ -95,7 +95,7 @@ def test_distances_dots_and_sums_match_numpy(problem):
     ).all()
 
 
-@pytest.mark.parametrize("d", [2, 20])
+@pytest.mark.parametrize("d", [2, 20, 50])
 def test_rows_that_overflow_the_screen_are_still_exact(d):
     rng = np.random.default_rng(0)
     centers, X = rng.normal(size=(40, d)), rng.normal(size=(100, d)) * np.logspace(0, 13, 100)[:, None]

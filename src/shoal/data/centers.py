@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from shoal.kernels import lanes, panels, sparse
+from shoal.kernels import panels, sparse
 from shoal.kernels.dense import DOUBLES
 
 #: Centres start this far from the origin in scaled units, which leaves float32 room both ways.
@@ -28,6 +28,8 @@ class Frame:
     group_of: np.ndarray
     group_panels: int
     n_bounds: int
+    #: Whether the search puts rows in the lanes, and not centres.
+    in_lanes: bool
     name: str = field(default_factory=lambda: secrets.token_hex(8))
 
     @classmethod
@@ -37,20 +39,20 @@ class Frame:
         origin = some[len(some) // 2].copy()  # A median, which outliers cannot drag away.
         reach = _reach(values, origin) or float(np.abs(origin).max()) or 1.0
         scale = math.ldexp(_SCALED_REACH, min(-math.frexp(reach)[1], 900))
+        # Lanes cost twice the arithmetic of panels, and a third of their overhead for each row.
+        in_lanes = d <= 8 or (d <= 128 and k * d <= 1600)
         n_panels = -(-k // panels.PANEL)
         # Bounds take no more room than the rows do.
-        most_groups = min(max(d // 8 * 8, 8), panels.MOST_GROUPS) if grouped and d > lanes.MOST_COLUMNS else 1
+        most_groups = min(max(d // 8 * 8, 8), panels.MOST_GROUPS) if grouped and not in_lanes else 1
         group_panels = -(-n_panels // most_groups)
         group_size = group_panels * panels.PANEL
         order = _neighbours_together(values, np.arange(k), group_size)
         group_of = np.empty(k, np.int64)
         group_of[order] = np.arange(k) // group_size
-        n_bounds = (
-            1 if d <= lanes.MOST_COLUMNS else round_up(-(-k // group_size), panels.BOUND_LANES) * grouped
-        )
-        if grouped and k <= panels.PANEL <= d:
+        n_bounds = 1 if in_lanes else round_up(-(-k // group_size), panels.BOUND_LANES) * grouped
+        if grouped and not in_lanes and k <= panels.PANEL <= d:
             group_of, n_bounds = order, panels.PANEL
-        return cls(origin, scale, order, group_of, group_panels, n_bounds)
+        return cls(origin, scale, order, group_of, group_panels, n_bounds, in_lanes)
 
     @property
     def n_groups(self) -> int:

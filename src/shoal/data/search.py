@@ -45,8 +45,8 @@ class Search:
         moves = np.empty((n, 2), np.int32)
         place = frame.origin, frame.scale
         state = self.labels, self.upper, self.lower, moves
-        if d <= lanes.MOST_COLUMNS:
-            work = np.empty(lanes.WORKSPACE, np.float32), np.empty(lanes.BATCH, np.uint32)
+        if frame.in_lanes:
+            work = lanes.workspace(d)
             n_moves = lanes.search_lanes(
                 X, centers.values, centers.scaled, *place, drift, group_drift[0], *state, *work
             )

@@ -1,23 +1,65 @@
-"""The nearest-centre search for very few columns: a row in each lane, and one bound (Hamerly 2010)."""
+"""The nearest-centre search for few columns or centres: a row in each lane, one bound (Hamerly 2010)."""
 
 import numpy as np
 
 from shoal.kernels.bounds import DOWN, HUGE, INFINITY, ROUNDING, TINY, UP, closer
+from shoal.kernels.dense import doubles
 from shoal.kernels.jit import inline, kernel
-from shoal.kernels.simd import TILE, fma, load, maximum, minimum, reinterpret, splat, sqrt, store, where
+from shoal.kernels.simd import (
+    TILE,
+    convert,
+    fma,
+    load,
+    load_first,
+    maximum,
+    minimum,
+    prefetch,
+    reinterpret,
+    splat,
+    sqrt,
+    store,
+    where,
+)
+from shoal.kernels.transpose import SIDE, transpose
 
-MOST_COLUMNS = 8
 #: Four registers a vector, or two where there are only sixteen.
 LANES = 64 if TILE == 8 else 16
 BATCH = 1024
-#: Rows of the workspace, after the batch's columns.
-_FOUND, _UPPER, _LOWER = MOST_COLUMNS, MOST_COLUMNS + 1, MOST_COLUMNS + 2
-WORKSPACE = (MOST_COLUMNS + 3, BATCH)
+#: The workspace's last rows, after the columns.
+_FOUND, _UPPER, _LOWER = -3, -2, -1
+_AHEAD = 16
+
+
+def workspace(d: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    work = np.empty((-(-d // SIDE) * SIDE + 3, LANES), np.float32)
+    return work, np.empty((SIDE, SIDE), np.float32), np.empty(BATCH + LANES + _AHEAD, np.uint32)
 
 
 @inline
-def _screen(work: np.ndarray, first: int, scaled: np.ndarray) -> None:
-    """Find the nearest two centres for the `LANES` rows of the batch from `first` on."""
+def _turn(
+    X: np.ndarray,
+    batch: np.ndarray,
+    first: int,
+    origin: np.ndarray,
+    scale: float,
+    square: np.ndarray,
+    work: np.ndarray,
+) -> None:
+    """Move `LANES` of the batch's rows to the origin, scale them, and lay each column in a row of `work`."""
+    d = X.shape[1]
+    for lane in range(0, LANES, SIDE):
+        for column in range(0, d, SIDE):
+            middle = load_first(origin, column, d - column, SIDE)
+            for r in range(SIDE):
+                prefetch(X, load(batch, first + lane + r + _AHEAD, 1)[0] * d + column)
+                values = doubles(X, np.int64(load(batch, first + lane + r, 1)[0]), column)
+                store(square, r * SIDE, convert((values - middle) * scale, np.float32))
+            transpose(square, work, column * LANES + lane, LANES)
+
+
+@inline
+def _screen(work: np.ndarray, scaled: np.ndarray) -> None:
+    """Find the nearest two centres for the rows in the lanes."""
     k, d = scaled.shape
     zero = splat(np.float32(0), LANES)
     best = second = zero + INFINITY
@@ -25,20 +67,20 @@ def _screen(work: np.ndarray, first: int, scaled: np.ndarray) -> None:
     for j in range(k):
         squared = zero
         for column in range(d):
-            gap = load(work, column * BATCH + first, LANES) - scaled[j, column]
+            gap = load(work, column * LANES, LANES) - scaled[j, column]
             squared = fma(gap, gap, squared)
         found = where(squared < best, j, found)
         second = minimum(maximum(squared, best), second)
         best = minimum(squared, best)
     length = zero
     for column in range(d):
-        values = load(work, column * BATCH + first, LANES)
+        values = load(work, column * LANES, LANES)
         length = fma(values, values, length)
     # Rounding the row and a centre to float32 moves each by a share of its length.
-    error = where(length < HUGE, fma(sqrt(length), 4 * ROUNDING, TINY), INFINITY)
-    store(work, _FOUND * BATCH + first, reinterpret(found))
-    store(work, _UPPER * BATCH + first, fma(sqrt(best), 1 + 16 * ROUNDING, error))
-    store(work, _LOWER * BATCH + first, maximum(sqrt(second) * (1 - 16 * ROUNDING) - error, 0))
+    error, slack = where(length < HUGE, fma(sqrt(length), 4 * ROUNDING, TINY), INFINITY), (d + 8) * ROUNDING
+    store(work, (len(work) + _FOUND) * LANES, reinterpret(found))
+    store(work, (len(work) + _UPPER) * LANES, fma(sqrt(best), 1 + slack, error))
+    store(work, (len(work) + _LOWER) * LANES, maximum(sqrt(second) * (1 - slack) - error, 0))
 
 
 @kernel
@@ -54,12 +96,13 @@ def search_lanes(
     upper: np.ndarray,  # (n,)
     lower: np.ndarray,  # (n, 1)
     moves: np.ndarray,  # (n, 2) filled with each row that changes label, and its old label
-    work: np.ndarray,  # WORKSPACE, float32
-    batch: np.ndarray,  # (BATCH,) uint32
+    work: np.ndarray,  # from `workspace`, like the next two
+    square: np.ndarray,
+    batch: np.ndarray,
 ) -> int:
     """Give each row its nearest centre, and return the number of moves."""
-    n, d = X.shape
-    found = work[_FOUND].view(np.int32)
+    n = len(X)
+    found, ups, lows = work[_FOUND].view(np.int32), work[_UPPER], work[_LOWER]
     n_moves = done = 0
     while done < n:
         count = 0
@@ -72,20 +115,20 @@ def search_lanes(
                 batch[np.uint64(count)] = i
                 count += not up < low
             done = stop
-        for column in range(d):
-            for b in range(count):
-                work[column, b] = (X[batch[b], column] - origin[column]) * scale
+        for b in range(count, count + LANES + _AHEAD):
+            batch[b] = 0
         for first in range(0, count, LANES):
-            _screen(work, first, scaled)
-        for b in range(count):
-            row, label = batch[b], found[b]
-            upper[row], lower[row, 0] = work[_UPPER, b], work[_LOWER, b]
-            if not work[_UPPER, b] < work[_LOWER, b]:
-                label, least = 0, np.inf
-                for j in range(len(centers)):
-                    label, least = closer(X, row, centers, j, label, least)
-                upper[row], lower[row, 0] = INFINITY, 0
-            moves[np.uint64(n_moves), 0], moves[np.uint64(n_moves), 1] = row, labels[row]
-            n_moves += label != labels[row]
-            labels[row] = label
+            _turn(X, batch, first, origin, scale, square, work)
+            _screen(work, scaled)
+            for lane in range(min(LANES, count - first)):
+                row, label = batch[np.uint64(first + lane)], found[lane]
+                upper[row], lower[row, 0] = ups[lane], lows[lane]
+                if not ups[lane] < lows[lane]:
+                    label, least = 0, np.inf
+                    for j in range(len(centers)):
+                        label, least = closer(X, row, centers, j, label, least)
+                    upper[row], lower[row, 0] = INFINITY, 0
+                moves[np.uint64(n_moves), 0], moves[np.uint64(n_moves), 1] = row, labels[row]
+                n_moves += label != labels[row]
+                labels[row] = label
     return n_moves
