@@ -19,6 +19,7 @@ from shoal.kernels.simd import (
     load,
     load_first,
     new_tile,
+    prefetch,
     splat,
     store,
     store_first,
@@ -28,7 +29,16 @@ from shoal.kernels.simd import (
 
 _PLACES = np.arange(TILE)
 _WIDE = 4 * DOUBLES
+_AHEAD = 1024
 _GOLDEN = 0.6180339887498949
+
+
+@inline
+def _add_tile(sums: np.ndarray, C: np.ndarray, i: int, j: int, height: int) -> None:
+    for r in range(TILE):
+        if i + r < height:
+            at = (i + r) * C.shape[1] + j
+            store(C, at, load(C, at, DOUBLES) + sums[r])
 
 
 @kernel
@@ -39,18 +49,25 @@ def _multiply(
 
     With `upper` 1, it leaves out most of what lies under the diagonal.
     """
-    starts = tile_starts(_PLACES, 0, down)
+    starts, zeros = tile_starts(_PLACES, 0, down), new_tile(splat(0.0, DOUBLES))
     for i in range(0, height, TILE):
-        for j in range(upper * (i & -DOUBLES), C.shape[1], DOUBLES):
-            sums = new_tile(splat(0.0, DOUBLES))
-            for t in range(depth):
-                sums = add_products(
-                    A, starts, i * down + t * across, load(B, t * B.shape[1] + j, DOUBLES), sums
-                )
-            for r in range(TILE):
-                if i + r < height:
-                    at = (i + r) * C.shape[1] + j
-                    store(C, at, load(C, at, DOUBLES) + sums[r])
+        j = upper * (i & -DOUBLES)
+        while j < C.shape[1]:
+            sums = more = zeros
+            # With 32 registers there is room for two tiles, which share the loads from A.
+            both = TILE == 8 and j + DOUBLES < C.shape[1]
+            if both:
+                for t in range(depth):
+                    column, at = i * down + t * across, t * B.shape[1] + j
+                    sums = add_products(A, starts, column, load(B, at, DOUBLES), sums)
+                    more = add_products(A, starts, column, load(B, at + DOUBLES, DOUBLES), more)
+                _add_tile(more, C, i, j + DOUBLES, height)
+            else:
+                for t in range(depth):
+                    column, at = i * down + t * across, t * B.shape[1] + j
+                    sums = add_products(A, starts, column, load(B, at, DOUBLES), sums)
+            _add_tile(sums, C, i, j, height)
+            j += DOUBLES << both
 
 
 @inline
@@ -62,6 +79,7 @@ def _centered(X: np.ndarray, i: int, center: np.ndarray, column: int) -> np.ndar
 @inline
 def _place(X: np.ndarray, i: int, center: np.ndarray, factor: float, tile: np.ndarray, row: int) -> None:
     for column in range(0, X.shape[1] + 1, DOUBLES):
+        prefetch(X, i * X.shape[1] + column + _AHEAD)
         values = doubles(X, i, column) - load(center, column, DOUBLES)
         store(tile, row * tile.shape[1] + column, values * factor)
 
@@ -76,6 +94,8 @@ def dense_scores(
         for i in range(n):
             products = splat(0.0, 16)
             for column in range(0, d + 1, 16):
+                prefetch(X, i * d + column + _AHEAD)
+                prefetch(X, i * d + column + _AHEAD + DOUBLES)
                 products = fma(_centered(X, i, center, column), load(coefficients, column, 16), products)
             scores[i, 0] += total(products)
         return
@@ -93,14 +113,13 @@ def dense_gradient(
     """Add each row times its `residuals` (n, lanes) to `gradient` (as long as `center`, lanes)."""
     n, d = X.shape
     if residuals.shape[1] == 1:
-        for i in range(n):
-            residual = residuals[i, 0]
+        for first in range(0, n, 16):
             for column in range(0, d + 1, 16):
-                store(
-                    gradient,
-                    column,
-                    fma(_centered(X, i, center, column), residual, load(gradient, column, 16)),
-                )
+                sums = load(gradient, column, 16)
+                for i in range(first, min(first + 16, n)):
+                    prefetch(X, (i + 16) * d + column)
+                    sums = fma(_centered(X, i, center, column), residuals[i, 0], sums)
+                store(gradient, column, sums)
         return
     for first in range(0, n, len(tile) - 1):
         count = min(len(tile) - 1, n - first)
@@ -115,6 +134,7 @@ def scaled_lengths(X: np.ndarray, center: np.ndarray, factors: np.ndarray, lengt
     for i in range(len(X)):
         squares = splat(0.0, 16)
         for column in range(0, X.shape[1] + 1, 16):
+            prefetch(X, i * X.shape[1] + column + _AHEAD)
             scaled = _centered(X, i, center, column) * load(factors, column, 16)
             squares = fma(scaled, scaled, squares)
         lengths[i] = total(squares)
@@ -201,7 +221,7 @@ def sparse_gradient(
 def lasso_sweeps(
     hessian: np.ndarray, l1: np.ndarray, point: np.ndarray, gradient: np.ndarray, count: int
 ) -> None:
-    """Coordinate descent on a quadratic plus Σ l1 |point|. It moves `point` and the quadratic's `gradient`."""
+    """Coordinate descent on a quadratic plus Σ l1 |point|. It moves `point` and its `gradient`."""
     for _ in range(count):
         for j in range(len(point)):
             pull = point[j] * hessian[j, j] - gradient[j]

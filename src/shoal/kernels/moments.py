@@ -1,14 +1,14 @@
 """Each class's means and variances, and the distances that Gaussian naive Bayes takes from them.
 
-Sums are taken about an `anchor`, the first value seen, so that no offset spoils them and a constant column has
-a variance of exactly zero. Rows of weight zero are passed over, and every output starts as zeros.
+Sums are taken about an `anchor`, the first value seen, so that no offset spoils them and a constant column
+has a variance of exactly zero. Rows of weight zero are passed over, and every output starts as zeros.
 """
 
 import numpy as np
 
 from shoal.kernels.dense import DOUBLES, doubles
 from shoal.kernels.jit import kernel
-from shoal.kernels.simd import fma, load, splat, store, total
+from shoal.kernels.simd import fma, load, prefetch, splat, store, total
 
 
 @kernel
@@ -26,6 +26,7 @@ def dense_moments(
         if weight == 0:
             continue
         for column in range(0, X.shape[1], DOUBLES):
+            prefetch(X, i * X.shape[1] + column + 1024)
             at, values = code * sums.shape[1] + column, doubles(X, i, column)
             if masses[code] == 0:
                 store(anchors, at, values)
@@ -62,7 +63,7 @@ def sparse_moments(
 def subtract_scaled_squares(
     X: np.ndarray, means: np.ndarray, factors: np.ndarray, scores: np.ndarray
 ) -> None:
-    """Take from `scores` (n, k) the squared length of (row - means[k]) * factors[k], both padded with zeros."""
+    """Take from `scores` (n, k) the squared length of (row - means[k]) * factors[k], both zero-padded."""
     for i in range(len(X)):
         for k in range(len(means)):
             squares = splat(0.0, DOUBLES)

@@ -8,9 +8,6 @@ from shoal.checks import check_array, check_number
 from shoal.classify.bayes.model import NaiveBayes, check_amounts, log, priors_of
 from shoal.classify.bayes.passes import GaussianScorer, Tables, measure_moments
 
-#: Even with no smoothing, a class that is constant in a column needs a variance.
-_LEAST_SMOOTHING = 1e-30
-
 
 class GaussianNB(NaiveBayes):
     """Naive Bayes in which each column is normal within each class, on arrays, tables, files and Spark.
@@ -30,7 +27,9 @@ class GaussianNB(NaiveBayes):
     classes_, class_count_, class_prior_ : arrays of shape (n_classes,)
     theta_, var_ : float64 arrays of shape (n_classes, n_features)
         The means and the smoothed variances. A constant column has the variance 0, and is left out of scores.
-    epsilon_ : float64 array of shape (n_features,), the smoothing in `var_`
+    epsilon_ : float64 array of the same shape
+        The smoothing in `var_`. A class of n rows that is constant in a column gets 1 / (n + 1) of the
+        column's variance too, so that one unusual value does not rule the class out.
 
     Examples
     --------
@@ -71,7 +70,8 @@ class GaussianNB(NaiveBayes):
         variances, shares = squares / np.where(counts > 0, counts, 1)[:, None], weights / weights.sum()
         gaps = means - means[shares.argmax()]  # Exactly zero in a constant column.
         overall = shares @ (variances + (gaps - shares @ gaps) ** 2)
-        self.epsilon_ = max(self.var_smoothing, _LEAST_SMOOTHING) * overall
+        # Had one more row of a class differed as usual from its constant value, this would be its variance.
+        self.epsilon_ = overall * (self.var_smoothing + (variances == 0) / (weights[:, None] + 1))
         self.theta_, self.var_ = means, variances + self.epsilon_
 
     def _scorer(self) -> GaussianScorer:
@@ -82,7 +82,7 @@ class GaussianNB(NaiveBayes):
         super()._check_stored()
         k, d = len(self.classes_), self.n_features_in_
         check_array("theta_", self.theta_, (k, d))
-        for name, shape in ("class_prior_", (k,)), ("var_", (k, d)), ("epsilon_", (d,)):
+        for name, shape in ("class_prior_", (k,)), ("var_", (k, d)), ("epsilon_", (k, d)):
             check_amounts(name, getattr(self, name), shape)
         if not self.class_prior_ @ self.class_count_:
             raise ValueError("every class with rows has the prior 0")

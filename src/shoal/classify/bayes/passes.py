@@ -67,8 +67,9 @@ def _require_room(classes: Classes, n_features: int, memory: int) -> None:
     if len(classes) > 1 and (needed := _COPIES * 8 * len(classes) * n_features) > memory:
         classes.checked()
         raise ValueError(
-            f"fitting {len(classes):,} classes on {n_features:,} columns would take {format_bytes(needed)}, and "
-            f"{format_bytes(memory)} of memory is allowed; use fewer classes or columns, or allow more memory"
+            f"fitting {len(classes):,} classes on {n_features:,} columns would take {format_bytes(needed)}, "
+            f"and {format_bytes(memory)} of memory is allowed; "
+            "use fewer classes or columns, or allow more memory"
         )
 
 

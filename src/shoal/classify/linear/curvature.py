@@ -25,7 +25,7 @@ class Diagonal:
     def at(cls, reading: Reading, problem: Problem) -> "Diagonal":
         """As if the columns were independent, and every row had the mean curvature. It costs no pass."""
         curvature = max(reading.curvature.mean(), 1e-6 * problem.total_weight)
-        return cls(1 / (curvature * problem.scales**2 + problem.l2))
+        return cls(1 / (curvature * problem.squared_scales + problem.l2))
 
     def solve(self, gradient: np.ndarray) -> np.ndarray:
         return gradient * self.inverse
@@ -34,15 +34,20 @@ class Diagonal:
 class Hessian:
     """One matrix for all coefficients or, where that would be too large, one for each class."""
 
-    def __init__(self, problem: Problem, grams: np.ndarray, coupled: bool) -> None:
+    def __init__(self, problem: Problem, grams: np.ndarray, coupled: bool, damping: float) -> None:
         size = grams.shape[1]
         self.matrices = _couple(grams[:, :, :size], problem.m) if coupled else grams[:, :, :size]
         self._shape = self.matrices.shape[:2]
-        diagonals = np.einsum("kii->ki", self.matrices)
+        self._problem, self._diagonals = problem, np.einsum("kii->ki", self.matrices)
+        self._bare = self._diagonals * (1 + 1e-13)
+        self.damp(damping)
+
+    def damp(self, damping: float) -> None:
+        """Add this curvature for each standardised coefficient, which shortens steps (Levenberg)."""
+        problem = self._problem
         # The floor keeps flat directions, such as a repeated column's, from dividing by zero.
-        floor = 1e-15 * problem.total_weight * problem.scales**2
-        diagonals *= 1 + 1e-13
-        diagonals += self.by_class(problem.l2 + floor + np.zeros(problem.m))
+        added = problem.l2 + (damping + 1e-15 * problem.total_weight) * problem.squared_scales
+        self._diagonals[:] = self._bare + self.by_class(added.repeat(problem.m // added.shape[1], axis=1))
         self._factors: list[np.ndarray] = []
 
     def by_class(self, point: np.ndarray) -> np.ndarray:
@@ -129,7 +134,8 @@ class History:
             vector = daxpy(change, vector, a=-amounts[-1])
         _, change, product = self.pairs[-1]
         vector = curvature.solve(vector.reshape(shape)).ravel()
-        vector *= product / np.vdot(change, curvature.solve(change.reshape(shape)))
+        if isinstance(curvature, Diagonal):  # It only guesses at the size of the curvature.
+            vector *= product / np.vdot(change, curvature.solve(change.reshape(shape)))
         for step, change, product in self.pairs:
             vector = daxpy(step, vector, a=amounts.pop() - change @ vector / product)
         return vector.reshape(shape)

@@ -6,51 +6,48 @@ as the plan allows: at every step it is Newton's method, and never it is L-BFGS 
 
 import math
 from collections.abc import Generator
-from typing import TypeVar
 
 import numpy as np
 
 from shoal.classify.linear.curvature import Diagonal, Hessian, History
+from shoal.classify.linear.line_search import ROUNDING, Step, search
 from shoal.classify.linear.plan import Plan
 from shoal.classify.linear.problem import Problem, Reading
 from shoal.kernels.losses import HINGE
 
-Result = TypeVar("Result")
-Search = Generator[np.ndarray, Reading, Result]
-
 #: At the start every margin is about zero, and the rounded part of the hinge must reach them.
 FIRST_WIDTH = 4.0
-_ROUNDING = 1e-14
 
 
 class Descent:
-    def __init__(self, problem: Problem, plan: Plan, width: float) -> None:
+    def __init__(self, problem: Problem, plan: Plan, start: np.ndarray, width: float, tol: float) -> None:
         self.problem, self.plan = problem, plan
+        #: What the next pass should measure.
+        self.trial: np.ndarray
+        self.wants_hessian = plan.period == 1
         #: The span of margins over which the hinge is rounded.
         self.width = width
+        #: The best reading so far.
         self.here: Reading
-        self.n_iter = 0
-        self.converged = False
+        self.n_iter, self.ended, self.converged = 0, False, False
         self._history = History(plan.history)
-        self._hessian: Hessian | None = None
-        self._age, self._finishing = 0, False
+        self._curvature: Hessian | Diagonal
+        self._age, self._damping = 0, 0.0
+        self._run = self._sharpen(start, tol) if problem.loss == HINGE else self._minimize(start, tol**2)
+        self.trial = next(self._run)
 
-    @property
-    def wants_hessian(self) -> bool:
-        return self._age + 1 >= self.plan.period and not self._finishing
+    def advance(self, reading: Reading) -> None:
+        """Take the reading at `trial`."""
+        try:
+            self.trial = self._run.send(reading)
+        except StopIteration as end:
+            self.ended, self.converged = True, end.value
 
-    def run(self, start: np.ndarray, tol: float, polish: bool) -> Search[None]:
-        """With `polish`, a Newton step too small to matter is still taken, which doubles the digits."""
-        if self.problem.loss == HINGE:
-            self.converged = yield from self._sharpen(start, tol)
-        else:
-            self.converged = yield from self._minimize(start, max(tol**2, _ROUNDING), polish)
-
-    def _sharpen(self, start: np.ndarray, tol: float) -> Search[bool]:
-        """Minimise ever less rounded hinges, until the rounding can cost no more than `tol`."""
-        earlier, tol = None, max(tol, 1e-9)
+    def _sharpen(self, start: np.ndarray, tol: float) -> Generator[np.ndarray, Reading, bool]:
+        """Minimise ever less rounded hinges, until the rounding can cost no more than five times `tol`."""
+        earlier, tol = None, max(5 * tol, 1e-9)
         while True:
-            settled = yield from self._minimize(start, tol / 10, polish=False)
+            settled = yield from self._minimize(start, tol / 30)
             point, allowed = self.here.point, tol * self._size()
             if self.here.slack <= allowed or not settled:
                 return settled
@@ -61,39 +58,57 @@ class Descent:
                 start = point + (point - earlier[0]) * (width - self.width) / (self.width - earlier[1])
             earlier, self.width = (point, self.width), width
 
-    def _minimize(self, start: np.ndarray, tolerance: float, polish: bool) -> Search[bool]:
+    def _minimize(self, start: np.ndarray, tolerance: float) -> Generator[np.ndarray, Reading, bool]:
         """Step until the gain that is left is `tolerance` of the objective. False means it got stuck."""
+        newton, calm, tolerance = self.plan.period == 1, 0, max(tolerance, ROUNDING)
         self._history.pairs.clear()
+        self.wants_hessian |= newton
         self._arrive((yield start))
-        calm = 0
         while True:
             slopes = self._slopes()
-            step, rate = self._step(slopes)
-            gain = -rate / 2 / self._size()
-            fresh = self._hessian is not None and self._age == 0
-            calm = calm + 1 if gain <= max(tolerance, self.here.slack / self._size() / 100) else 0
+            allowed = max(tolerance * self._size(), self.here.slack / 1000)
+            step = self._undamped_step(slopes, allowed)
+            calm = calm + 1 if -step.rate / 2 <= allowed else 0
             # Without a fresh Hessian the gain is a guess, and one small guess is not enough.
-            done = calm >= (1 if fresh else 3) and self._is_flat(slopes, tolerance)
-            if rate >= 0 or (done and not (polish and fresh)):
+            done = calm >= (1 if self._age == 0 else 3) and self._is_flat(slopes, allowed)
+            # One more exact Newton step doubles the digits, and costs little on small data.
+            polish = self._age == 0 and self.plan.share >= 1 and self.problem.loss != HINGE
+            if step.rate >= 0 or (done and not polish):
                 return True
-            self._finishing = done
-            there = yield from self._search(step, rate, slopes, tries=1 if done else 30)
-            if there is not None:
-                if self.plan.period > 1:
-                    self._history.add(there.point - self.here.point, there.gradient - self.here.gradient)
-                self._arrive(there)
-                self.n_iter += 1
-            elif self._history.pairs and not done:
-                self._history.pairs.clear()
-            else:
-                return gain <= max(tolerance, 1e-10)
+            # The Hessian of many rows hardly changes over a short step.
+            reuse = newton and self.plan.share < 1 and self._age == 0 and self._is_short(step)
+            self.wants_hessian = self._age + 1 >= self.plan.period and not (done or reuse)
+            found = yield from search(self.problem, self.here, step, tries=1 if done else 40)
+            if found:
+                self._move(*found, step)
             if done:
                 return True
+            if not found:
+                if not self._history.pairs:
+                    return -step.rate / 2 <= max(allowed, 1e-10 * self._size())
+                self._history.pairs.clear()
+
+    def _move(self, there: Reading, length: float, step: Step) -> None:
+        as_foreseen = abs((there.value - self.here.value) / step.rate - 0.5) < 0.1
+        if self.plan.period > 1:
+            self._history.add(there.point - self.here.point, there.gradient - self.here.gradient)
+        elif length == 1:
+            self._damping /= 6
+        elif length < 0.5:  # The step met curvature that the Hessian lacked.
+            self._damping += 0.3 * step.rate * (1 - 1 / length) / self.problem.reach(step.direction) ** 2
+        self._arrive(there)
+        self.n_iter += 1
+        if self.plan.period == 1 and as_foreseen and self.plan.share < 1:
+            self._age = 0
 
     def _arrive(self, reading: Reading) -> None:
         self.here, self._age = reading, self._age + 1
         if reading.grams is not None:
-            self._hessian, self._age = Hessian(self.problem, reading.grams, self.plan.coupled), 0
+            self._curvature = Hessian(self.problem, reading.grams, self.plan.coupled, self._damping)
+            self._age = 0
+            self._history.pairs.clear()
+        elif not isinstance(getattr(self, "_curvature", None), Hessian):
+            self._curvature = Diagonal.at(reading, self.problem)
 
     def _size(self) -> float:
         """What tolerances are shares of. Without a penalty, separable classes drive the objective to zero."""
@@ -107,65 +122,37 @@ class Descent:
             return gradient
         return gradient + np.where(point == 0, np.clip(-gradient, -l1, l1), np.copysign(l1, point))
 
-    def _is_flat(self, slopes: np.ndarray, tolerance: float) -> bool:
+    def _is_flat(self, slopes: np.ndarray, allowed: float) -> bool:
         """An outlier's huge curvature makes the gain look small, but it cannot hide the slopes."""
-        steepest = np.abs(slopes / self.problem.scales).max()
-        return bool(
-            steepest**2 <= 100 * tolerance * self._size() * self.problem.total_weight / self.width_factor
+        stiffest = (
+            self.problem.total_weight / min(self.width, 1) * self.problem.squared_scales + self.problem.l2
         )
+        return bool((slopes**2 <= 100 * allowed * stiffest).all())
 
-    @property
-    def width_factor(self) -> float:
-        return min(self.width, 1) ** 2
+    def _is_short(self, step: Step) -> bool:
+        return self.problem.reach(step.direction) < 0.1 * min(self.width, 1)
 
-    def _step(self, slopes: np.ndarray) -> tuple[np.ndarray, float]:
-        """The step to the model's minimum, and the rate at which the objective falls along it."""
-        problem, here = self.problem, self.here
-        if problem.has_l1 and self._hessian:
-            step = problem.level(self._hessian.lasso_step(here, problem.l1))
-            shrinkage = (problem.l1 * (np.abs(here.point + step) - np.abs(here.point))).sum()
-            return step, float(np.vdot(here.gradient, step) + shrinkage)
-        if problem.has_l1:
-            held = (here.point == 0) & (problem.l1 > 0)
-            step = -self._history.solve_within(~held | (slopes != 0), slopes, Diagonal.at(here, problem))
-            step[held & (step * slopes > 0)] = 0
-        else:
-            step = self._history.solve(slopes, self._hessian or Diagonal.at(here, problem))
-            step *= -1
-        return problem.level(step), float(np.vdot(slopes, step))
+    def _undamped_step(self, slopes: np.ndarray, allowed: float) -> Step:
+        """Damping hides gains, so it is eased until the step is worth taking or none is left."""
+        step = self._step(slopes)
+        while -step.rate / 2 <= allowed and self._damping and isinstance(self._curvature, Hessian):
+            self._damping *= (self._damping > 1e-15 * self.problem.total_weight) / 10
+            self._curvature.damp(self._damping)
+            step = self._step(slopes)
+        return step
 
-    def _search(
-        self, step: np.ndarray, rate: float, slopes: np.ndarray, tries: int
-    ) -> Search[Reading | None]:
-        """Shorten the step until the objective falls by a fair part of what `rate` promises."""
-        here, problem = self.here, self.problem
-        # In a flat direction the step can be absurd, so scores may at most grow a few times over.
-        length = min(1.0, (10 + 3 * self._reach(here.point)) / max(self._reach(step), 1e-300))
-        for _ in range(tries):
-            point = here.point + (step if length == 1 else length * step)
-            if problem.has_l1 and not self._hessian:  # A coefficient stops at zero (OWL-QN).
-                point[(point * here.point < 0) & (problem.l1 > 0)] = 0
-            there = yield point
-            rise = there.value - here.value
-            if rise <= 1e-4 * length * rate + _ROUNDING * here.value * (length == 1):
-                return there
-            end_rate = rate if problem.has_l1 else float(np.vdot(there.gradient, step))
-            length *= _shortening(length * rate, rise, length * end_rate)
-            if -length * rate < _ROUNDING * here.value / 10:
-                break
-        return None
-
-    def _reach(self, point: np.ndarray) -> float:
-        """About the size of the scores."""
-        return math.sqrt(np.einsum("ij,ij->i", point, point) @ self.problem.scales[:, 0] ** 2)
-
-
-def _shortening(rate: float, rise: float, end_rate: float) -> float:
-    """The minimum, between 0 and 1, of a line that bends into a parabola with these slopes and this rise."""
-    if not math.isfinite(rise + end_rate):
-        return 0.01
-    above_tangent, turn = rise - rate, end_rate - rate
-    if turn > 2 * above_tangent:
-        bent = 2 * above_tangent / turn
-        return min(max(1 - bent - bent * rate / turn, 0.001), 0.95)
-    return min(max(-rate / (2 * above_tangent), 0.001), 0.5)
+    def _step(self, slopes: np.ndarray) -> Step:
+        """To the minimum of the quadratic model."""
+        problem, here, curvature = self.problem, self.here, self._curvature
+        if not problem.has_l1:
+            direction = problem.level(self._history.solve(slopes, curvature))
+            direction *= -1
+            return Step(direction, float(np.vdot(slopes, direction)))
+        if isinstance(curvature, Hessian):
+            direction = problem.level(curvature.lasso_step(here, problem.l1))
+            shrinkage = (problem.l1 * (np.abs(here.point + direction) - np.abs(here.point))).sum()
+            return Step(direction, float(np.vdot(here.gradient, direction) + shrinkage))
+        at_zero = (here.point == 0) & (problem.l1 > 0)
+        direction = problem.level(-self._history.solve_within(~at_zero | (slopes != 0), slopes, curvature))
+        direction[at_zero & (direction * slopes > 0)] = 0
+        return Step(direction, float(np.vdot(slopes, direction)), stops_at_zero=True)

@@ -16,7 +16,7 @@ class LogisticRegression(LinearClassifier, ProbabilisticClassifier):
     """Binary and multinomial logistic regression on arrays, tables, scanned files and Spark DataFrames.
 
     It minimises the weighted sum of log losses plus (l1_ratio |w|₁ + (1 - l1_ratio) |w|² / 2) / C, which has
-    the optimum that scikit-learn seeks. The intercept is not penalised, and columns need no scaling to converge.
+    the optimum that scikit-learn seeks. The intercept is not penalised, and columns need no scaling.
 
     Parameters
     ----------
@@ -33,7 +33,7 @@ class LogisticRegression(LinearClassifier, ProbabilisticClassifier):
     warm_start : bool
         Start from the last fit's coefficients.
     random_state : int, NumPy generator or None
-        Seeds the sample that gives large data its start. It changes the result only within `tol`, and None is 0.
+        Seeds the sample that gives large data its start. It matters only within `tol`, and None is 0.
     n_jobs : int or None
         Threads. None uses every core, up to `OMP_NUM_THREADS`. The result does not depend on it.
     callback : callable or None

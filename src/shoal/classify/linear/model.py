@@ -75,15 +75,13 @@ class LinearClassifier(Classifier):
             if start:
                 self._check_shapes("the starting ", *start)
             settings = Settings(
-                loss, self._penalty(found), self.fit_intercept, self.class_weight, tol, max_iter
+                loss, self._penalty(found), self.fit_intercept, self.class_weight, tol, max_iter, start
             )
-            self._keep(fit_linear(data, found, settings, start, watch))
+            self._keep(fit_linear(data, found, settings, watch))
         if not self.converged_ and (self.n_iter_ >= max_iter or not self.callback):
-            advice = (
-                "raise max_iter" if self.n_iter_ >= max_iter else "rounding stopped it; lower C or raise tol"
-            )
-            message = f"{type(self).__name__} stopped short of the optimum after {self.n_iter_} iterations; {advice}"
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+            advice = "raise max_iter" if self.n_iter_ >= max_iter else "lower C or raise tol"
+            message = f"{type(self).__name__} stopped short of the optimum after {self.n_iter_} iterations"
+            warnings.warn(f"{message}; {advice}", ConvergenceWarning, stacklevel=2)
         return self
 
     def decision_function(self, X: Any) -> Any:
@@ -99,7 +97,7 @@ class LinearClassifier(Classifier):
         raise NotImplementedError
 
     def _strength(self) -> float:
-        return 0.0 if self.C == np.inf else 1 / check_number("C", self.C, above=True)
+        return 0.0 if np.inf == self.C else 1 / check_number("C", self.C, above=True)
 
     def _keep(self, fit: Fit) -> None:
         self.coef_, self.intercept_, self.converged_ = fit.coef, fit.intercept, fit.converged

@@ -31,9 +31,9 @@ class Totals(Sums):
 class Grams:
     """The sums of outer products that Hessians are made of.
 
-    A pair (k, k) asks for the Hessian of lane k. For the softmax, a pair (k, l) weighs each row by the product
-    of two classes' probabilities. Rows are thinned to about `share` of them for each class. Those with high
-    curvature or unusual values, by the columns' `inverse_scales`, are always kept.
+    A pair (k, k) asks for the Hessian of lane k. For the softmax, a pair (k, l) weighs each row by the
+    product of two classes' probabilities. Rows are thinned to about `share` of them for each class. Those
+    with high curvature or unusual values, by the columns' `inverse_scales`, are always kept.
     """
 
     pairs: np.ndarray
@@ -100,7 +100,7 @@ class Measure:
 
 @dataclass(frozen=True)
 class Narrow:
-    """Moves sparse rows' columns to `places`. Only a row of weight zero can name a column that is not kept."""
+    """Moves sparse rows' columns to `places`. Only a row of weight zero can name a dropped column."""
 
     places: np.ndarray
     n_features: int

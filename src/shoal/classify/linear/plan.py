@@ -4,8 +4,9 @@ import math
 from dataclasses import dataclass
 
 from shoal.classify.linear.problem import Problem
+from shoal.classify.linear.survey import Survey
 from shoal.data.dataset import Dataset
-from shoal.kernels.losses import HINGE
+from shoal.kernels.losses import HINGE, SQUARED_HINGE
 
 #: The most coefficients in the softmax's whole Hessian, and the most entries in those of all classes.
 _MOST_COUPLED, _MOST_ENTRIES = 1024, 1 << 23
@@ -25,22 +26,31 @@ class Plan:
     history: int
 
 
-def make_plan(data: Dataset, problem: Problem, n_scores: int, values_a_row: float) -> Plan:
-    n, size = data.n_rows, data.n_features + 1
+def make_plan(data: Dataset, problem: Problem, survey: Survey) -> Plan:
+    """Spend about as much on Hessians as on the passes between them."""
+    n, size, n_scores = data.n_rows, data.n_features + 1, survey.n_scores
     coupled = problem.m > 1 and problem.m * size <= _MOST_COUPLED
-    kept = max(24 * size, 1e8 / (n_scores * size**2))
+    start = _NEAR_START if data.in_memory else _FAR_START
+    if data.schema.sparse:
+        a_row = survey.n_values / survey.n_rows * (40 + 8 * n_scores)
+    else:
+        a_row = size * (15 + 4 * n_scores)
+    a_pass = start + n * (a_row + 100 * n_scores)
+    outer_products = n_scores * size**2 / 2
+    kept = max(8 * size, (5e7 + start + a_pass / 8) / outer_products)
     factoring = (n_scores * size) ** 3 / 3 if coupled else n_scores * size**3 / 3
-    sweeping = n * (20 * size + 60 * n_scores + 20 * coupled * n_scores**2)
-    hessian = min(kept, n) * n_scores * size**2 / 2 + factoring + sweeping
-    a_value = (40 + 8 * n_scores) if data.schema.sparse else (10 + 2.5 * n_scores)
-    a_pass = n * (values_a_row * a_value + 60 * n_scores) + (_NEAR_START if data.in_memory else _FAR_START)
-    period: float = math.ceil(hessian / a_pass)
-    # Kinks make earlier steps a poor guide, so those objectives take a new Hessian more readily.
-    if period <= (30 if problem.has_l1 or problem.loss == HINGE else 3) and (coupled or problem.m == 1):
+    choosing = n * (10 * size + 30 * n_scores + 20 * coupled * n_scores**2)
+    period: float = math.ceil((min(kept, n) * outer_products / 2 + factoring + choosing) / a_pass)
+    # Where the objective bends sharply, earlier steps are a poor guide and a new Hessian is worth more.
+    newton_up_to = (
+        40 if problem.has_l1 or problem.loss == HINGE else 8 if problem.loss == SQUARED_HINGE else 3
+    )
+    if n_scores * size**2 > min(_MOST_ENTRIES, data.memory // 64):
+        period = math.inf
+    elif period <= newton_up_to and (coupled or problem.m == 1):
         period = 1
     elif problem.has_l1:
         period = math.inf
-    if n_scores * size**2 > min(_MOST_ENTRIES, data.memory // 64):
-        period = math.inf
-    history = min(max((1 << 22) // (n_scores * size), 5), 20)
-    return Plan(period, coupled, kept / n, history)
+    else:
+        period = max(period // 2 if problem.loss in (HINGE, SQUARED_HINGE) else period, 3)
+    return Plan(period, coupled, kept / n, history=min(max((1 << 22) // (n_scores * size), 5), 20))

@@ -4,6 +4,7 @@ A point is an array (d + 1, m) with one column of coefficients for each score. I
 at the columns' centre, not at the origin, which unties the intercept from the rest.
 """
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -42,6 +43,14 @@ class Problem:
     @cached_property
     def is_penalized(self) -> bool:
         return self.has_l1 or bool(self.l2.any())
+
+    @cached_property
+    def squared_scales(self) -> np.ndarray:
+        return self.scales**2
+
+    def reach(self, point: np.ndarray) -> float:
+        """About the size of the scores that a point gives, or of their change over a step."""
+        return math.sqrt(np.vdot(point * self.squared_scales, point))
 
     def level(self, point: np.ndarray) -> np.ndarray:
         """Adding one number to every class changes no softmax, so make the rows sum to zero, in place.

@@ -23,7 +23,8 @@ class Survey:
     moments: Moments
     #: The sum of the squared sample weights, which an unbiased weighted variance needs.
     squared_weight: float
-    #: The bytes that the rows take, and the number of values in them.
+    #: The rows, those of weight zero included, their bytes and the number of values in them.
+    n_rows: int
     nbytes: int
     n_values: int
     #: Weighted rows that stand for all, with as many from a rare class as from a common one.
@@ -34,10 +35,15 @@ class Survey:
             self.classes.merge(later.classes),
             self.moments.merge(later.moments),
             self.squared_weight + later.squared_weight,
+            self.n_rows + later.n_rows,
             self.nbytes + later.nbytes,
             self.n_values + later.n_values,
             self.sample + later.sample,
         )
+
+    @property
+    def n_scores(self) -> int:
+        return 1 if len(self.classes) == 2 else len(self.classes)
 
     def centers_and_scales(self, centered: bool) -> tuple[np.ndarray, np.ndarray]:
         """Each column's mean and standard deviation, unless an outlier has made them meaningless."""
@@ -68,7 +74,9 @@ class _Survey:
         sample = replace(block.take(chosen), weight=weights[chosen] / np.minimum(chances[chosen], 1))
         moments = Moments.of(block, np.zeros(len(block), np.int32), 1)
         squared_weight = float(np.einsum("i,i", weights, weights))
-        return Survey(classes, moments, squared_weight, block.nbytes, block.rows.values.size, [sample])
+        return Survey(
+            classes, moments, squared_weight, len(block), block.nbytes, block.rows.values.size, [sample]
+        )
 
 
 def survey(data: Dataset, seed: int) -> Survey:

@@ -16,8 +16,8 @@ _LOSSES = {"squared_hinge": SQUARED_HINGE, "hinge": HINGE}
 class LinearSVC(LinearClassifier):
     """A linear support vector machine on arrays, tables, scanned files and Spark DataFrames.
 
-    For each class against the rest, it minimises the weighted sum of losses plus |w|² / 2C, or |w|₁ / C, in the
-    primal (Chapelle 2007). The intercept is not penalised, so shifting a column changes no prediction.
+    For each class against the rest, it minimises the weighted sum of losses plus |w|² / 2C, or |w|₁ / C.
+    The intercept is not penalised, so shifting a column changes no prediction.
 
     Parameters
     ----------
@@ -28,12 +28,12 @@ class LinearSVC(LinearClassifier):
     fit_intercept : bool
     class_weight : None, "balanced" or a dictionary from labels to factors
     tol : float
-        Stop when the gain that is left is estimated at `tol` squared of the objective; for the hinge, at `tol`.
+        Stop when the gain that is left is `tol` squared of the objective; for the hinge, about `tol`.
     max_iter : int
     warm_start : bool
         Start from the last fit's coefficients.
     random_state : int, NumPy generator or None
-        Seeds the sample that gives large data its start. It changes the result only within `tol`, and None is 0.
+        Seeds the sample that gives large data its start. It matters only within `tol`, and None is 0.
     n_jobs : int or None
         Threads. None uses every core, up to `OMP_NUM_THREADS`. The result does not depend on it.
     callback : callable or None
