@@ -71,8 +71,15 @@ def graph(
         if output is not None:
             write_table(pa.table({"id": model.ids_, "cluster": model.labels_}), output)
         if report is not None:
-            settings = {"title": table.name, "notes": table.notes, "command": typed_command()}
-            shoal.report(model, None, report, history=history, **settings)
+            shoal.report(
+                model,
+                None,
+                report,
+                history=history,
+                title=table.name,
+                notes=table.notes,
+                command=typed_command(),
+            )
     sizes, n_vertices = model.cluster_sizes_.astype(int).tolist(), len(model.ids_)
     if as_json:
         counts = {

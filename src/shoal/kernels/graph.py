@@ -1,4 +1,4 @@
-"""Products of a graph's matrix with a few vectors at once, which stand side by side in (n, p) float64."""
+"""A graph's matrix, and its products with a few vectors that stand side by side in (n, p) float64."""
 
 import numpy as np
 
@@ -9,6 +9,38 @@ from shoal.kernels.simd import fma, load, prefetch, splat, store
 #: `add_along_edges` takes vectors in multiples of this.
 EDGE_LANES = 4
 _AHEAD = 12
+
+
+@kernel
+def join_directions(
+    neighbors: np.ndarray,  # (n, m) int32
+    weights: np.ndarray,  # (n, m)
+    one_sided: float,  # The share of its weight that an edge keeps if it has no reverse.
+    ends: np.ndarray,  # (n,) where each row's reverse edges may begin, with m free places before; used up
+    places: np.ndarray,  # (n,) workspace, all -1
+    values: np.ndarray,  # (2nm,) These three are filled with the symmetric matrix, as CSR.
+    indices: np.ndarray,
+    offsets: np.ndarray,
+) -> None:
+    n, m = neighbors.shape
+    for i in range(n):
+        for at in range(m):
+            j = np.uint64(neighbors[i, at])
+            values[np.uint64(ends[j])], indices[np.uint64(ends[j])] = weights[i, at], i
+            ends[j] += 1
+    filled = first = offsets[0] = 0
+    for i in range(n):
+        for at in range(m):
+            values[filled + at], indices[filled + at] = one_sided * weights[i, at], neighbors[i, at]
+            places[np.uint64(neighbors[i, at])] = filled + at
+        filled += m
+        for at in range(first + m, ends[i]):
+            weight, j = values[np.uint64(at)], indices[np.uint64(at)]
+            mutual = places[np.uint64(j)] >= offsets[i]
+            place = np.uint64(places[np.uint64(j)] if mutual else filled)
+            values[place], indices[place] = weight if mutual else one_sided * weight, j
+            filled += not mutual
+        first, offsets[i + 1] = ends[i], filled
 
 
 @kernel

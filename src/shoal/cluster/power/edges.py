@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shoal.cluster.power.inputs import choose_columns
+from shoal.cluster.power.inputs import WIDEST_INTEGER, choose_columns
 from shoal.cluster.power.product import Multiply
 from shoal.data.block import Block, Listed
 from shoal.data.dataset import After, Dataset
@@ -61,6 +61,7 @@ def open_graph(data: Dataset, columns: Sequence[str] | None, size: int | None) -
         # As sparse rows over the vertices, blocks are made large enough to outweigh their sums.
         schema = Schema(len(ids), np.dtype(np.float64), sparse=True, weighted=True)
         with MemoryDataset(block.slice, len(block), block.nbytes, schema, data.n_jobs) as edges:
+            edges.memory = data.memory
             yield Graph(ids, edges)
     else:
         ids = _to_numpy(data.run(_FindIds(reader)).sorted()) if ids is None else ids
@@ -75,6 +76,8 @@ def _id_type(kinds: list[pa.DataType]) -> pa.DataType:
     """Integers if both ends are numbers, and otherwise text, so that 7 in one column is "7" in the other."""
     if not all(is_number(kind) for kind in kinds):
         return pa.large_string()
+    if any(pa.types.is_decimal(kind) and kind.precision > 18 for kind in kinds):
+        return WIDEST_INTEGER
     return pa.uint64() if pa.uint64() in kinds else pa.int64()
 
 
@@ -138,19 +141,30 @@ def _similarities(block: Block, name: str) -> np.ndarray:
 
 def _numbered(block: Block, ids: np.ndarray | None) -> tuple[np.ndarray, Block]:
     """The block with places in `ids` for its ends, and no weight on its loops. None takes its own ids."""
-    coded = _ends(block).dictionary_encode()
-    own = coded.chunk(0).dictionary
-    order = pc.sort_indices(own).to_numpy()
-    own = _to_numpy(own.take(order))
-    numbers = np.empty(len(own), np.int32)
-    numbers[order] = np.arange(len(own)) if ids is None else np.searchsorted(ids, own)
+    own, own_codes, codes = _encoded(_ends(block))
+    numbers = np.empty(own_codes.max() + 1, np.int32)
+    numbers[own_codes] = np.arange(len(own)) if ids is None else np.searchsorted(ids, own)
     ends = np.empty((len(block), 2), np.int32)
-    for side, chunk in enumerate(coded.chunks):
-        ends[:, side] = numbers[chunk.indices.to_numpy()]
+    for side in range(2):
+        ends[:, side] = numbers[codes[side]]
     loops = ends[:, 0] == ends[:, 1]
     weight = np.where(loops, 0.0, block.weights) if loops.any() else block.weight
     cells = {name: values for name, values in block.cells.items() if name == _SIMILARITY}
     return own if ids is None else ids, replace(block, cells=cells, target=ends, weight=weight)
+
+
+def _encoded(ends: pa.ChunkedArray) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
+    """The distinct ids in order, a small code for each, and the codes of the sources and of the targets."""
+    if ends.type == pa.int64():
+        codes = [chunk.to_numpy() for chunk in ends.chunks]
+        if min(map(np.min, codes)) >= 0 and (largest := max(map(np.max, codes))) < 4 * len(ends):
+            seen = np.zeros(largest + 1, bool)  # Small numbers are their own codes, which spares hashing.
+            seen[codes[0]] = seen[codes[1]] = True
+            return np.flatnonzero(seen), np.flatnonzero(seen), codes
+    coded = ends.dictionary_encode()
+    order = pc.sort_indices(coded.chunk(0).dictionary)
+    own = _to_numpy(coded.chunk(0).dictionary.take(order))
+    return own, order.to_numpy().astype(np.intp), [chunk.indices.to_numpy() for chunk in coded.chunks]
 
 
 def _ends(block: Block) -> pa.ChunkedArray:
@@ -158,6 +172,8 @@ def _ends(block: Block) -> pa.ChunkedArray:
 
 
 def _to_numpy(ids: Any) -> np.ndarray:
+    if ids.type == WIDEST_INTEGER:
+        return np.array([int(value) for value in ids.to_pylist()], dtype=object)
     return ids.to_numpy(zero_copy_only=False, writable=True)
 
 

@@ -2,11 +2,13 @@
 
 import warnings
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from shoal.checks import check_array, check_choice, check_count, check_number, seed_from
+from shoal.cluster.base import warn_if_clusters_are_empty
 from shoal.cluster.power.edges import open_graph
 from shoal.cluster.power.fit import Result, Settings, fit_power
 from shoal.cluster.power.inputs import as_edge_table
@@ -45,6 +47,7 @@ class PowerIterationClustering(Estimator):
     ----------
     ids_ : array of shape (n_vertices,), every id once, sorted
     labels_ : int32 array of shape (n_vertices,); -1 for a vertex with no similarity to any other
+    embedding_ : float64 array with a row for each vertex, which k-means grouped; a model file leaves it out
     cluster_sizes_ : float64 array of shape (n_clusters,), each cluster's vertices
     n_edges_ : int, the rows or stored entries that were read
     change_ : float, about the angle that the vectors have still to turn
@@ -101,9 +104,12 @@ class PowerIterationClustering(Estimator):
             self.n_edges_ = data.n_rows
             with open_graph(data, columns, size) as graph:
                 self._keep(fit_power(graph, settings, self._watcher(self.callback, objective="change_")))
+            _ = self.cluster_sizes_, self.embedding_
+            del self._result  # It holds the edges.
         if n_alone := np.count_nonzero(self.labels_ < 0):
             subject = "1 vertex has" if n_alone == 1 else f"{n_alone:,} vertices have"
             warnings.warn(f"{subject} no edge to another vertex, and so the label -1", stacklevel=2)
+        warn_if_clusters_are_empty(self.cluster_sizes_, converged=False)
         return self
 
     def fit_predict(
@@ -127,9 +133,22 @@ class PowerIterationClustering(Estimator):
         )
 
     def _keep(self, result: Result) -> None:
-        self.ids_, self.labels_ = result.ids, result.labels
-        self.cluster_sizes_ = np.bincount(result.labels + 1, minlength=self.n_clusters + 1)[1:].astype(float)
-        self.change_, self.n_iter_, self.converged_ = result.change, result.n_iter, result.converged
+        self._result, self.ids_ = result, result.graph.ids
+        self.change_, self.n_iter_, self.converged_ = result.iterate.change, result.n_iter, result.converged
+
+    # A callback's model runs k-means only if it is asked for these.
+
+    @cached_property
+    def labels_(self) -> np.ndarray:
+        return self._result.labels
+
+    @cached_property
+    def embedding_(self) -> np.ndarray:
+        return self._result.iterate.embedding
+
+    @cached_property
+    def cluster_sizes_(self) -> np.ndarray:
+        return np.bincount(self.labels_ + 1, minlength=self.n_clusters + 1)[1:].astype(np.float64)
 
     def _check_stored(self) -> None:
         check_array("cluster_sizes_", self.cluster_sizes_, (check_count("n_clusters", self.n_clusters),))

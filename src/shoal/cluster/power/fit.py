@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
-from shoal.cluster.kmeans.fit import fit_kmeans
 from shoal.cluster.power.edges import Graph
 from shoal.cluster.power.iterate import Iterate, one_vector, several_vectors
-from shoal.data.block import Block
-from shoal.data.dense import DenseRows
-from shoal.data.memory import MemoryDataset
+from shoal.cluster.spectral.groups import embedded_centers, in_order_of_appearance
 from shoal.kernels.draws import subseed
 from shoal.progress import Watcher
 
@@ -33,11 +32,24 @@ class Settings:
 
 @dataclass(frozen=True)
 class Result:
-    ids: np.ndarray
-    labels: np.ndarray
+    """Its labels are worked out when they are first read, so a callback that only watches costs nothing."""
+
+    graph: Graph
+    linked: np.ndarray
+    settings: Settings
+    iterate: Iterate
     n_iter: int
-    change: float
-    converged: bool
+
+    @property
+    def converged(self) -> bool:
+        return self.iterate.change < self.settings.tol
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        labels, points = np.full(len(self.linked), -1, np.int32), self.iterate.embedding[self.linked]
+        centers = embedded_centers(points, None, self.settings.k, self.settings.seed, self.graph.edges.n_jobs)
+        labels[self.linked] = in_order_of_appearance(points, centers)[1]
+        return labels
 
 
 def fit_power(graph: Graph, settings: Settings, watch: Watcher | None = None) -> Result:
@@ -52,18 +64,12 @@ def fit_power(graph: Graph, settings: Settings, watch: Watcher | None = None) ->
     if k > (n_linked := int(linked.sum())):
         others = f" that have an edge to another (of {n} in all)" * (n_linked < n)
         raise ValueError(f"n_clusters={k} exceeds the graph's {n_linked} vertices{others}")
-
-    def result(iterate: Iterate, n_iter: int) -> Result:
-        labels = np.full(n, -1, np.int32)
-        labels[linked] = _group(iterate.embedding[linked], settings, graph.edges.n_jobs)
-        return Result(graph.ids, labels, n_iter, iterate.change, iterate.change < settings.tol)
-
     iterates = _iterates(graph, degrees, _padding(degrees, squares), settings)
-    for n_iter, iterate in enumerate(iterates, start=1):
-        stopped = watch is not None and watch(result(iterate, n_iter))
-        if stopped or iterate.change < settings.tol or n_iter == settings.max_iter:
+    for n_iter, iterate in enumerate(islice(iterates, settings.max_iter), start=1):
+        result = Result(graph, linked, settings, iterate, n_iter)
+        if (watch is not None and watch(result)) or result.converged:
             break
-    return result(iterate, n_iter)
+    return result
 
 
 def _start(degrees: np.ndarray, settings: Settings) -> np.ndarray:
@@ -99,9 +105,3 @@ def _padding(degrees: np.ndarray, squares: np.ndarray) -> np.ndarray:
     usable = squares > 0
     usual_edge = np.divide(squares, degrees, out=np.zeros_like(degrees), where=usable)
     return usual_edge * (np.mean(degrees[usable] / usual_edge[usable]) if usable.any() else 0)
-
-
-def _group(points: np.ndarray, settings: Settings, n_jobs: int | None) -> np.ndarray:
-    rows = DenseRows(points)
-    with MemoryDataset.of(Block(rows), n_jobs) as data:
-        return rows.nearest(fit_kmeans(data, settings.k, subseed(settings.seed, "groups"), n_init=3).centers)

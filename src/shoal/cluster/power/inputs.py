@@ -7,6 +7,8 @@ import numpy as np
 import pyarrow as pa
 import scipy.sparse
 
+WIDEST_INTEGER = pa.decimal128(38)
+
 _ROLES = (
     ("src", "source", "from"),
     ("dst", "target", "to", "dest", "destination"),
@@ -48,7 +50,7 @@ def _from_matrix(matrix: Any) -> tuple[pa.Table, int]:
 
 
 def _column(values: np.ndarray) -> pa.Array:
-    for kind in (None, pa.uint64()):
+    for kind in (None, pa.uint64(), WIDEST_INTEGER):
         try:
             return pa.array(values, kind)
         except (pa.ArrowException, OverflowError, TypeError):

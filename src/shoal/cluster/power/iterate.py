@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -29,7 +30,7 @@ class Iterate:
     #: Whether even the spare vectors' eigenvalues are nearly the largest.
     crowded: bool = False
 
-    @property
+    @cached_property
     def embedding(self) -> np.ndarray:
         """The points that k-means groups."""
         return self.vectors if self.used is None else unit_length(self.vectors[:, self.used])
@@ -59,28 +60,35 @@ def several_vectors(times: Times, degrees: np.ndarray, start: np.ndarray, k: int
     """
     scale = np.divide(1, np.sqrt(degrees), out=np.zeros_like(degrees), where=degrees > 0)[:, None]
     vectors = start @ _orthonormalizer(start)
-    previous = np.zeros_like(vectors)
+    previous, work = np.zeros_like(vectors), np.empty_like(vectors)
     while True:
-        products = scale * times(scale * vectors)
+        products = times(np.multiply(scale, vectors, out=work))
+        products *= scale
         values, rotation = np.linalg.eigh(vectors.T @ products)
         values, rotation = values[::-1], rotation[:, ::-1]
         # One lazy step more stills what swings between the two ends of a lone edge.
-        estimates = (vectors + products) @ rotation
-        used = _most_telling(estimates * scale, values, k)
+        estimates = np.add(vectors, products, out=work) @ rotation
+        used = _most_telling(np.multiply(estimates, scale, out=work), values, k)
         squares = np.einsum("ij,ij->j", rotation, (products.T @ products) @ rotation) - values**2
         angles = np.sqrt(np.maximum(squares, 0)) / np.maximum(values - values[-1], 1e-4)
         yield Iterate(
             estimates, float(angles[used].max()), used, bool(values[-1] > _CROWDED * values[0] > 0.1)
         )
         radius = (max(values[-1], -0.9) + 1) / 2
-        moved = products + (1 - radius + _MARGIN) * vectors - radius**2 / 4 * previous
-        basis = _orthonormalizer(moved)
-        vectors, previous = moved @ basis, vectors @ basis
+        products += np.multiply(vectors, 1 - radius + _MARGIN, out=work)
+        products -= np.multiply(previous, radius**2 / 4, out=work)
+        basis = _orthonormalizer(products)
+        np.matmul(vectors, basis, out=previous)
+        np.matmul(products, basis, out=vectors)
 
 
 def _most_telling(vectors: np.ndarray, values: np.ndarray, k: int) -> np.ndarray:
-    """The k leading vectors, except that one which lives on a handful of vertices yields to a clear later one."""
-    squares = np.square(vectors / (np.abs(vectors).max() or 1), out=vectors)
+    """The k leading vectors, but one that lives on a handful of vertices yields to a clear later one.
+
+    `vectors` is used up.
+    """
+    vectors /= max(vectors.max(), -vectors.min()) or 1
+    squares = np.square(vectors, out=vectors)
     spread = np.einsum("ij->j", squares) ** 2 / np.maximum(np.einsum("ij,ij->j", squares, squares), 1e-300)
     leads = (values - values[-1]) * np.where(spread < _STRAY_SHARE * len(vectors) / k, _STRAY_DISCOUNT, 1)
     return np.argsort(-leads, kind="stable")[:k]

@@ -38,7 +38,7 @@ def _block_width(count: int) -> int:
 def leading_eigenvectors(matrix: Any, count: int, known: np.ndarray, seed: int) -> Spectrum:
     """At least the `count` largest eigenpairs of a symmetric CSR matrix whose spectrum lies in [-1, 1].
 
-    `known` (n, fewer than `count`) holds eigenvectors, or good guesses, to start from.
+    `known` (n, at most `count`) holds eigenvectors to start from.
     """
     n, width = matrix.shape[0], _block_width(count)
     if n <= max(3 * width, 64):
@@ -54,8 +54,9 @@ def leading_eigenvectors(matrix: Any, count: int, known: np.ndarray, seed: int) 
         values, rotation = _best_within(current, other)
         vectors, products = current @ rotation, other @ rotation
         residuals = products[:, :count] - vectors[:, :count] * values[:count]
-        lead = values[:count] - values[-1] + 0.1 * (1 - values[-1]) + 1e-9
-        excess = float((np.sqrt(np.einsum("ij,ij->j", residuals, residuals)) / lead).max()) / _TOLERANCE
+        excess = float(
+            (np.sqrt(np.einsum("ij,ij->j", residuals, residuals)) / _allowed(values)[:count]).max()
+        )
         if excess < 1:
             return Spectrum(values, vectors, converged=True)
         # Chebyshev's polynomials stay within 1 from -1 up to the lowest estimate, and soar beyond it.
@@ -67,6 +68,15 @@ def leading_eigenvectors(matrix: Any, count: int, known: np.ndarray, seed: int) 
         if degree % 2 == 0:
             current, other = other, current
     return Spectrum(values, vectors, converged=False)
+
+
+def _allowed(values: np.ndarray) -> np.ndarray:
+    """The residuals at which the vectors, and the eigenvalues' distances from 1, are known well enough.
+
+    A vector is off by about its residual over its lead, and its eigenvalue by the residual times that.
+    """
+    leads = values - values[-1] + 0.1 * (1 - values[-1]) + 1e-9
+    return _TOLERANCE * np.sqrt(leads * np.clip(1 - values, 1e-5 * leads, leads))
 
 
 def _best_within(vectors: np.ndarray, products: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

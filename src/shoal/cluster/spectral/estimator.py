@@ -32,8 +32,8 @@ _AFFINITIES = {
 class SpectralClustering(Clusterer):
     """Clusters of any shape, from the eigenvectors of a neighbour graph (Ng, Jordan and Weiss 2001).
 
-    Up to 20,000 rows are the graph's vertices themselves. More are tied to k-means landmarks, in time that is
-    linear in the rows. That holds for arrays, scanned files and Spark DataFrames alike.
+    A small set of rows are the graph's vertices themselves. A large one is tied to k-means landmarks, in time
+    that is linear in the rows. That holds for arrays, scanned files and Spark DataFrames alike.
 
     Parameters
     ----------
@@ -229,6 +229,8 @@ class SpectralClustering(Clusterer):
             if self.anchors_ is None
             else _count_anchors(self.anchors_, self.n_features_in_)
         )
+        if self.anchors_ is not None and self._anchor_rows().first_unusable(allow_nan=False):
+            raise ValueError("its anchors are too large to square")
         check_array("anchor_vectors_", self.anchor_vectors_, (n_anchors, None))
         check_array("embedded_centers_", self.embedded_centers_, (None, self.anchor_vectors_.shape[1]))
         for name in ("cluster_sizes_", "eigenvalues_"):

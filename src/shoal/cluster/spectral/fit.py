@@ -31,6 +31,7 @@ from shoal.progress import Watcher
 _MOST_EXACT = 20_000
 #: The most points between all of which "rbf" is computed.
 _MOST_COMPLETE = 2000
+_BYTES_A_POINT_AND_CLUSTER = 80
 
 #: From wide to narrow. Wide graphs see through noise, and narrow ones follow thin shapes.
 _NEIGHBORHOODS = (
@@ -85,6 +86,12 @@ def fit_spectral(data: Dataset, settings: Settings, watch: Watcher | None = None
     else:
         vertices = _landmarks(data, settings)
     n, best_score = len(vertices.masses), -np.inf
+    what = f"the eigenvectors for {settings.most:,} clusters of {n:,} points, with their working copies,"
+    data.require_memory(
+        _BYTES_A_POINT_AND_CLUSTER * n * min(settings.most, n),
+        what,
+        "ask for fewer clusters or allow more memory",
+    )
     for number, graph in enumerate(vertices.graphs):
         nearness = ByDistance(vertices.nearby.index.points) if vertices.nearby else ByAffinity(graph)
         most = min(settings.most, n if settings.least == settings.most else max(n // 4, 2), n)
@@ -122,8 +129,9 @@ def _neighbor_graphs(
         search = FindNearest(Index(points), max(each.reach for each in neighborhoods) + 1)
         found = without_self(Neighbors(**rows.collect(search)))
     for neighborhood in neighborhoods:
+        graph = neighborhood.affinities(found)
         # An edge stands for one between every copy of its two ends.
-        yield scaled(neighborhood.affinities(found), masses / masses.max())
+        yield scaled(graph, masses / masses.max()) if np.ptp(masses) else graph
 
 
 def _neighborhoods(settings: Settings, n: int) -> list[Neighborhood]:
@@ -179,6 +187,8 @@ def _given(data: Dataset) -> Vertices:
             f"a precomputed affinity matrix must be square, and this one has {data.n_rows} rows "
             f"and {data.n_features} columns"
         )
+    if not data.schema.sparse:
+        data.require_memory(48 * data.n_rows**2, "the graph of a dense matrix", "give it as a sparse one")
     parts = data.run(_affinities).items
     matrix = vstack([part for part, _ in parts], format="csr")
     masses = np.concatenate([weights for _, weights in parts])

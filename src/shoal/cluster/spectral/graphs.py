@@ -1,34 +1,40 @@
 """Graphs over distinct points: who is whose neighbour, and how much each edge weighs."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, diags_array
 
 from shoal.cluster.spectral.neighbors import Neighbors
 from shoal.data.block import Block
 from shoal.data.rows import Rows
+from shoal.kernels.graph import join_directions
 
 #: A point's density is judged from this many neighbours.
 DENSITY_NEIGHBORS = 10
 
 
 def distinct(block: Block) -> tuple[Rows, np.ndarray, np.ndarray]:
-    """The distinct rows, the total weight of each, and each row's place among them."""
-    rows = block.rows
+    """The distinct rows, the total weight of each, and each row's place among them.
+
+    They are sorted, so that the order of the rows changes nothing, and neighbours lie close in memory.
+    """
+    _, firsts, places = np.unique(_sort_keys(block.rows), return_index=True, return_inverse=True)
+    return block.rows.take(firsts), np.bincount(places, block.weights), places
+
+
+def _sort_keys(rows: Any) -> np.ndarray:
+    """Bytes for each row that are equal when the rows are, and that sort as dense rows do."""
     if rows.sparse:
-        matrix = rows.to_scipy().copy()  # type: ignore[attr-defined]
+        matrix = rows.to_scipy().copy()
         matrix.eliminate_zeros()
         spans = map(slice, matrix.indptr[:-1], matrix.indptr[1:])
-        keys = np.array([matrix.indices[s].tobytes() + matrix.data[s].tobytes() for s in spans], object)
-    else:
-        values = rows.values + rows.dtype.type(0)  # This turns -0 into 0.
-        keys = values.view(f"V{values.itemsize * rows.n_features}").ravel()
-    _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
-    # The rows keep their order, which a change of unit or of type cannot disturb.
-    order = np.argsort(firsts)
-    places = np.argsort(order)[places]
-    return rows.take(firsts[order]), np.bincount(places, block.weights), places
+        return np.array([matrix.indices[s].tobytes() + matrix.data[s].tobytes() for s in spans], object)
+    size = rows.dtype.itemsize
+    bits = (rows.values + 0).view(f"i{size}")  # Adding 0 turns -0 into 0.
+    bits ^= (bits >> (8 * size - 1)) | np.iinfo(bits.dtype).min
+    return bits.astype(f">i{size}").view(f"V{size * rows.n_features}").ravel()
 
 
 def without_self(found: Neighbors) -> Neighbors:
@@ -63,11 +69,12 @@ class LocalScales:
             scales = distances[:, : 2 * self.scale_neighbor - 1].mean(axis=1)
         else:
             scales = distances[:, : self.scale_neighbor][:, -1]
-        indices, distances_kept = found.indices[:, : self.n_neighbors], distances[:, : self.n_neighbors]
-        weights = gaussian(ratio(distances_kept, scales[:, None]) * ratio(distances_kept, scales[indices]))
+        indices = found.indices[:, : self.n_neighbors]
+        weights = gaussian(found.squared[:, : self.n_neighbors], scales[:, None] * scales.take(indices))
         spacing = distances[:, :DENSITY_NEIGHBORS].mean(axis=1)
         solid = solidity(spacing, np.ones(len(spacing)), self.thinning)
-        return _symmetric(indices, weights * solid[:, None] * solid[indices], self.one_sided)
+        weights *= solid[:, None] * solid.take(indices)
+        return _symmetric(indices, weights, self.one_sided)
 
 
 @dataclass(frozen=True)
@@ -85,7 +92,8 @@ class FixedWidth:
         squared = found.squared[:, : self.n_neighbors]
         usual = np.median(squared[:, :DENSITY_NEIGHBORS][:, -1])
         exponents = ratio(squared, usual) if self.gamma is None else self.gamma * squared
-        return _symmetric(found.indices[:, : self.n_neighbors], gaussian(exponents), one_sided=1.0)
+        weights = np.where(exponents < 600, np.exp(-np.minimum(exponents, 600)), 0)
+        return _symmetric(found.indices[:, : self.n_neighbors], weights, one_sided=1.0)
 
 
 @dataclass(frozen=True)
@@ -122,8 +130,11 @@ def ratio(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return a / np.maximum(b, a * 1e-20 + 1e-300)
 
 
-def gaussian(exponents: np.ndarray) -> np.ndarray:
-    return np.exp(-np.minimum(exponents, 200))
+def gaussian(squared: np.ndarray, widths: np.ndarray) -> np.ndarray:
+    """exp(-squared / widths), but never zero, so that the farthest outlier still hangs on its neighbours."""
+    with np.errstate(all="ignore"):
+        exponents = squared / -np.maximum(widths, 1e-320)
+    return np.exp(np.maximum(exponents, -200, out=exponents), out=exponents)
 
 
 def by_row(indices: np.ndarray, weights: np.ndarray, n_columns: int) -> csr_array:
@@ -133,19 +144,31 @@ def by_row(indices: np.ndarray, weights: np.ndarray, n_columns: int) -> csr_arra
     return csr_array((weights.ravel(), indices.ravel(), offsets), shape=(n, n_columns))
 
 
-def _symmetric(indices: np.ndarray, weights: np.ndarray, one_sided: float) -> csr_array:
-    directed = by_row(indices, weights, len(indices))
-    reverse = directed.T.tocsr()
-    return one_sided * (directed + reverse) + (1 - 2 * one_sided) * directed.minimum(reverse)
+def _symmetric(neighbors: np.ndarray, weights: np.ndarray, one_sided: float) -> csr_array:
+    """Each edge both ways. Its weight must not depend on the end that lists it."""
+    neighbors, (n, m) = np.ascontiguousarray(neighbors), neighbors.shape
+    incoming = np.bincount(neighbors.ravel(), minlength=n)
+    values, indices, offsets = np.empty(2 * n * m), np.empty(2 * n * m, np.int32), np.empty(n + 1, np.int32)
+    ends = np.cumsum(incoming + m) - incoming
+    join_directions(neighbors, weights, one_sided, ends, np.full(n, -1), values, indices, offsets)
+    return csr_array((values[: offsets[-1]], indices[: offsets[-1]], offsets), shape=(n, n))
 
 
 def scaled(matrix: csr_array, factors: np.ndarray) -> csr_array:
     """Each entry times the factors of its row and of its column."""
-    values = matrix.data * np.repeat(factors, np.diff(matrix.indptr)) * factors[matrix.indices]
+    values = np.repeat(factors, np.diff(matrix.indptr))
+    values *= factors.take(matrix.indices)
+    values *= matrix.data
     return csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape)
 
 
-def normalized(matrix: csr_array) -> csr_array:
-    """D^(-1/2) A D^(-1/2)."""
-    degrees = matrix.sum(axis=1)
-    return scaled(matrix, np.divide(1, np.sqrt(degrees), out=np.zeros(len(degrees)), where=degrees > 0))
+def normalized(matrix: csr_array) -> tuple[csr_array, np.ndarray]:
+    """D^(-1/2) A D^(-1/2), and the roots of the degrees.
+
+    A vertex with no edge gets a loop, and so the eigenvalue 1, like any other component.
+    """
+    degrees = matrix @ np.ones(matrix.shape[0])
+    if not degrees.all():
+        matrix, degrees = matrix + diags_array((degrees == 0) * 1.0), np.where(degrees == 0, 1, degrees)
+    roots = np.sqrt(degrees)
+    return scaled(matrix, 1 / roots), roots

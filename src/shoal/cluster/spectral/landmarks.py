@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from shoal.cluster.kmeans.lloyd import Stopping, lloyd
 from shoal.cluster.kmeans.seeding import representative_sample
 from shoal.cluster.spectral.anchors import Nearby, searchable, shares
-from shoal.cluster.spectral.graphs import by_row, distinct, gaussian, ratio, scaled, solidity
+from shoal.cluster.spectral.graphs import by_row, distinct, gaussian, scaled, solidity
 from shoal.cluster.spectral.neighbors import Index
 from shoal.data.block import Block, Sums
 from shoal.data.dataset import Dataset
@@ -85,8 +85,14 @@ def sharpened(gram: Any, index: Index, masses: np.ndarray) -> csr_array:
     """The landmarks' graph with local scales, and with lighter edges where the rows are sparse."""
     scales = np.sqrt(index.nearest(index.points, 6).squared[:, 1:]).mean(axis=1)
     edges = gram.tocoo()
-    distances = np.sqrt(index.all_squared(index.points)[edges.row, edges.col])
-    exponents = _SHARPNESS * ratio(distances, scales[edges.row]) * ratio(distances, scales[edges.col])
-    matrix = csr_array((edges.data * gaussian(exponents), edges.coords), shape=gram.shape)
+    weights = gaussian(_squared_lengths(gram, index), scales[edges.row] * scales[edges.col] / _SHARPNESS)
+    matrix = csr_array((edges.data * weights, edges.coords), shape=gram.shape)
     # On a surface, m rows in a cell of width h lie h / √m apart. That serves in other dimensions too.
     return scaled(matrix, solidity(scales / np.sqrt(masses), masses, _THINNING))
+
+
+def _squared_lengths(graph: Any, index: Index) -> np.ndarray:
+    """The squared distance between the two landmarks of each stored edge."""
+    spans = [(first, min(first + 256, len(index))) for first in range(0, len(index), 256)]
+    squared = [index.all_squared(index.points.slice(a, b))[graph[a:b].tocoo().coords] for a, b in spans]
+    return np.concatenate(squared)

@@ -12,7 +12,8 @@ from shoal.data.rows import Rows
 
 #: An edge of the normalised graph below this holds nothing together that the eigensolver could tell.
 _NEGLIGIBLE = 1e-7
-_MOST_COMPARED = 2000
+#: The most pieces, and the most further points, between all of which distances are taken.
+MOST_COMPARED = 2000
 
 
 def find_pieces(normalized: csr_array) -> np.ndarray:
@@ -45,7 +46,7 @@ class ByDistance:
         """Single linkage, on a sample that has a point of every piece."""
         sample = np.union1d(
             np.unique(pieces, return_index=True)[1],
-            np.arange(0, len(pieces), -(-len(pieces) // _MOST_COMPARED)),
+            np.arange(0, len(pieces), -(-len(pieces) // MOST_COMPARED)),
         )
         sample = sample[np.argsort(pieces[sample], kind="stable")]
         rows, starts = (
