@@ -80,7 +80,7 @@ def test_bounds_and_sums_stay_true_while_centres_move(problem):
 
 
 @given(problems())
-def test_distances_dots_and_sums_match_numpy(problem):
+def test_distances_halves_and_sums_match_numpy(problem):
     rows, X, centers, rng = problem
     labels, weights = rng.integers(len(centers), size=len(X), dtype=np.int32), rng.random(len(X))
     squared, members = squared_distances(X, centers), np.eye(len(centers))[labels].T * weights
@@ -88,8 +88,17 @@ def test_distances_dots_and_sums_match_numpy(problem):
     assert_allclose(
         rows.squared_distances_by_label(Centers(centers), labels), squared[np.arange(len(X)), labels]
     )
-    products = X * centers[labels]
-    assert (abs(rows.dots_by_label(centers, labels) - products.sum(1)) <= 1e-13 * abs(products).sum(1)).all()
+    products, thresholds = X * centers[labels], (X[0] * centers).sum(axis=1)
+    sides, halves = rows.halve(weights, labels, centers, thresholds)
+    beyond = products.sum(axis=1) - thresholds[labels]
+    clear = abs(beyond) > 1e-13 * abs(products).sum(axis=1)
+    assert_array_equal(sides[clear], (2 * labels + (beyond > 0))[clear])
+    in_half = np.eye(len(halves))[sides].T * weights
+    assert_allclose(halves[:, -1], in_half.sum(axis=1))
+    assert (abs(halves[:, : X.shape[1]] - in_half @ X) <= 1e-12 * in_half @ abs(X)).all()
+    assert_allclose(
+        rows.totals(Centers(centers), weights, labels)[:, -1], members @ squared[np.arange(len(X)), labels]
+    )
     assert (
         abs(rows.sums_by_label(weights, labels, len(centers)) - members @ X) <= 1e-12 * members @ abs(X)
     ).all()

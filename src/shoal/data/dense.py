@@ -8,7 +8,7 @@ import numpy as np
 from shoal.data.centers import Centers, round_up
 from shoal.data.rows import Rows, read_only
 from shoal.data.search import Search
-from shoal.kernels import dense
+from shoal.kernels import dense, halves, tally
 from shoal.kernels.simd import TILE
 
 _TILE_ROWS = np.arange(4 * TILE)
@@ -66,6 +66,22 @@ class DenseRows(Rows):
         search = previous if usable else Search.blank(len(self), centers)
         return search, search.totals(self.values, read_only(weights), centers)
 
+    def totals(self, centers: Centers, weights: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        (k, d), points, no_moves = centers.values.shape, centers.values, np.empty((0, 2), np.int32)
+        totals = np.empty((k, d + 3))
+        tally.update_tally(
+            self.values,
+            read_only(weights),
+            labels,
+            no_moves,
+            points,
+            points,
+            True,
+            tally.new_tally(k, d),
+            totals,
+        )
+        return totals
+
     def descend(self, centers: np.ndarray, first_child: np.ndarray) -> np.ndarray:
         nodes = np.zeros(len(self), np.int32)
         if first_child[0]:
@@ -85,10 +101,14 @@ class DenseRows(Rows):
         dense.distances_by_label(self.values, centers.values, labels, squared)
         return squared
 
-    def dots_by_label(self, vectors: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        dots = np.empty(len(self))
-        dense.dots_by_label(self.values, Centers(vectors).values, labels, dots)
-        return dots
+    def halve(
+        self, weights: np.ndarray, labels: np.ndarray, axes: np.ndarray, thresholds: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        sides, sums = np.empty(len(self), np.int32), halves.new_halves(*axes.shape)
+        halves.halve_dense(
+            self.values, read_only(weights), labels, read_only(axes), read_only(thresholds), sides, sums
+        )
+        return sides, sums
 
     def sums_by_label(self, weights: np.ndarray, labels: np.ndarray, k: int) -> np.ndarray:
         sums = np.zeros((k, round_up(self.n_features, dense.DOUBLES)))

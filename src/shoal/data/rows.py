@@ -90,6 +90,10 @@ class Rows(ABC):
         """
 
     @abstractmethod
+    def totals(self, centers: Centers, weights: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """The (k, d + 3) totals of `assign`, for labels that are given."""
+
+    @abstractmethod
     def descend(self, centers: np.ndarray, first_child: np.ndarray) -> np.ndarray:
         """Each row's leaf, in int32: from node 0 to the nearer of `first_child[node]` and the next.
 
@@ -105,8 +109,10 @@ class Rows(ABC):
         """(n,): from row i to centre `labels[i]`."""
 
     @abstractmethod
-    def dots_by_label(self, vectors: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        """(n,): row i times `vectors[labels[i]]`."""
+    def halve(
+        self, weights: np.ndarray, labels: np.ndarray, axes: np.ndarray, thresholds: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Cut each cluster by its plane: each row's half and the halves' sums, as in `kernels/halves.py`."""
 
     @abstractmethod
     def sums_by_label(self, weights: np.ndarray, labels: np.ndarray, k: int) -> np.ndarray:

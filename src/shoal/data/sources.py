@@ -14,6 +14,8 @@ from shoal.data.memory import MemoryDataset, Reader
 from shoal.data.request import Request, Schema, check_block, check_width, working_type
 from shoal.data.sparse import SparseRows
 
+_READY = (np.ndarray, np.memmap, scipy.sparse.csr_array, scipy.sparse.csr_matrix)
+
 
 def as_source(X: Any) -> Source:
     if isinstance(X, Source):
@@ -131,7 +133,7 @@ def _matrix_reader(
     for name in (request.weight, request.target, *request.carry[:1]):
         if isinstance(name, str):
             raise ValueError(f"X has no named columns, so {name!r} names nothing; pass an array of values")
-    if not (type(X) in (np.ndarray, np.memmap) and X.ndim == 2 and X.size and X.dtype.kind in "biuf"):
+    if not (type(X) in _READY and X.ndim == 2 and X.size and X.dtype.kind in "biuf"):
         from sklearn.utils import check_array
 
         if np.ma.is_masked(X):

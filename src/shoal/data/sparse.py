@@ -9,7 +9,7 @@ import numpy as np
 from shoal.data.centers import Centers
 from shoal.data.request import BadRowError
 from shoal.data.rows import Rows, read_only
-from shoal.kernels import sparse
+from shoal.kernels import halves, sparse
 
 
 @dataclass
@@ -128,11 +128,17 @@ class SparseRows(Rows):
 
     def assign(self, centers: Centers, weights: np.ndarray, previous: Any) -> tuple[_Labels, np.ndarray]:
         labels, squared = self._nearest(centers)
-        totals = np.zeros((len(centers), self.n_features + 3))
+        return _Labels(centers, labels), self._totals(len(centers), weights, labels, squared)
+
+    def totals(self, centers: Centers, weights: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        return self._totals(len(centers), weights, labels, self.squared_distances_by_label(centers, labels))
+
+    def _totals(self, k: int, weights: np.ndarray, labels: np.ndarray, squared: np.ndarray) -> np.ndarray:
+        totals = np.zeros((k, self.n_features + 3))
         sparse.sums_by_label(*self.arrays, read_only(weights), labels, totals)
         for place, amounts in enumerate([weights > 0, weights, weights * squared], start=-3):
-            totals[:, place] = np.bincount(labels, amounts, len(centers))
-        return _Labels(centers, labels), totals
+            totals[:, place] = np.bincount(labels, amounts, k)
+        return totals
 
     def descend(self, centers: np.ndarray, first_child: np.ndarray) -> np.ndarray:
         left, right = centers[1::2], centers[2::2]
@@ -151,10 +157,14 @@ class SparseRows(Rows):
         sparse.distances_by_label(*self.arrays, *centers.columns_and_norms, labels, squared)
         return squared
 
-    def dots_by_label(self, vectors: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        dots = np.empty(len(self))
-        sparse.dots_by_label(*self.arrays, Centers(vectors).values, labels, dots)
-        return dots
+    def halve(
+        self, weights: np.ndarray, labels: np.ndarray, axes: np.ndarray, thresholds: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        sides, sums = np.empty(len(self), np.int32), halves.new_halves(*axes.shape)
+        halves.halve_sparse(
+            *self.arrays, read_only(weights), labels, read_only(axes), read_only(thresholds), sides, sums
+        )
+        return sides, sums
 
     def sums_by_label(self, weights: np.ndarray, labels: np.ndarray, k: int) -> np.ndarray:
         sums = np.zeros((k, self.n_features))

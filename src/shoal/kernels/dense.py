@@ -66,16 +66,6 @@ def distances_by_label(X: np.ndarray, points: np.ndarray, labels: np.ndarray, sq
 
 
 @kernel
-def dots_by_label(X: np.ndarray, points: np.ndarray, labels: np.ndarray, dots: np.ndarray) -> None:
-    """Fill `dots` (n,) with each row's product with its own point."""
-    for i in range(len(X)):
-        products = splat(0.0, DOUBLES)
-        for column in range(0, X.shape[1], DOUBLES):
-            products = fma(doubles(X, i, column), doubles(points, labels[i], column), products)
-        dots[i] = total(products)
-
-
-@kernel
 def sums_by_label(X: np.ndarray, weights: np.ndarray, labels: np.ndarray, sums: np.ndarray) -> None:
     """Add each weighted row to its label's row of `sums` (k, d rounded up to `DOUBLES`)."""
     for i in range(len(X)):

@@ -52,31 +52,3 @@ def move_to_means(totals: np.ndarray, old: np.ndarray, new: np.ndarray, shifts: 
             squares = fma(after - before, after - before, squares)
         shifts[j] = total(squares)
     return n_empty
-
-
-@kernel
-def part_halves(
-    totals: np.ndarray,  # (k, d + 3) of whole clusters
-    far_sums: np.ndarray,  # (k, at least d) of the rows on one side
-    far_weights: np.ndarray,  # (k,)
-    axes: np.ndarray,  # (k, d) filled with the step from the near half's mean to the far half's
-    thresholds: np.ndarray,  # (k,) filled with the product of that axis and the point between the means
-    gains: np.ndarray,  # (k,) filled with what the cost falls by with a centre for each half
-) -> None:
-    """One step of 2-means in every cluster. A cluster with an empty half gets no axis and no gain."""
-    k, d = axes.shape
-    for j in range(k):
-        weight, far_weight = totals[j, d + 1], far_weights[j]
-        divided = 1e-9 * weight < far_weight < (1 - 1e-9) * weight
-        to_far, to_near = (1 / far_weight, 1 / (weight - far_weight)) if divided else (0.0, 0.0)
-        along = squares = splat(0.0, DOUBLES)
-        for column in range(0, d, DOUBLES):
-            whole, part = (
-                load_first(totals, j * (d + 3) + column, d - column, DOUBLES),
-                doubles(far_sums, j, column),
-            )
-            far, near = part * to_far, (whole - part) * to_near
-            store_first(axes, j * d + column, d - column, far - near)
-            along = fma(far - near, far + near, along)
-            squares = fma(far - near, far - near, squares)
-        thresholds[j], gains[j] = total(along) / 2, total(squares) / (to_far + to_near) if divided else 0.0

@@ -142,23 +142,6 @@ def distances_by_label(
 
 
 @kernel
-def dots_by_label(
-    values: np.ndarray,
-    indices: np.ndarray,
-    offsets: np.ndarray,
-    points: np.ndarray,
-    labels: np.ndarray,
-    dots: np.ndarray,
-) -> None:
-    """Fill `dots` (n,) with each row's product with its own one of `points` (k, d)."""
-    for i in range(len(labels)):
-        point, dot = points[labels[i]], 0.0
-        for at in range(np.uint64(offsets[i]), np.uint64(offsets[i + 1])):
-            dot += values[at] * point[np.uint32(indices[at])]
-        dots[i] = dot
-
-
-@kernel
 def sums_by_label(
     values: np.ndarray,
     indices: np.ndarray,

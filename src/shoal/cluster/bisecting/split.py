@@ -9,9 +9,8 @@ from shoal.cluster.kmeans.lloyd import rounding_floor
 from shoal.cluster.metric import unit_length
 from shoal.data.block import Block
 from shoal.data.centers import Centers
+from shoal.kernels.halves import part_halves
 
-#: A root and its two children.
-_ONE_SPLIT = np.array([1, 0, 0])
 #: Starts are compared after rough fits, and only the best is finished.
 _ROUGH_TOL = 1e-2
 
@@ -29,10 +28,13 @@ class Leaf:
         return float(self.block.weights.sum())
 
     @cached_property
+    def labels(self) -> np.ndarray:
+        return np.zeros(len(self.block), np.int32)
+
+    @cached_property
     def squared(self) -> np.ndarray:
         """Each row's squared distance to the centre."""
-        labels = np.zeros(len(self.block), np.int32)
-        return self.block.rows.squared_distances_by_label(Centers(self.center[None]), labels)
+        return self.block.rows.squared_distances_by_label(Centers(self.center[None]), self.labels)
 
     @cached_property
     def cost(self) -> float:
@@ -41,14 +43,14 @@ class Leaf:
 
 @dataclass(frozen=True)
 class Split:
-    #: (3, d): anything, and then the two halves' centres.
+    #: (2, d) the halves' centres.
     centers: np.ndarray
-    #: 1 or 2 for each row.
+    #: 0 or 1 for each row.
     sides: np.ndarray
     gain: float
 
     def children(self, leaf: Leaf) -> list[Leaf]:
-        blocks = {side: leaf.block.take(np.flatnonzero(self.sides == side)) for side in (1, 2)}
+        blocks = {side: leaf.block.take(np.flatnonzero(self.sides == side)) for side in (0, 1)}
         return [Leaf(block, self.centers[side], leaf.depth + 1) for side, block in blocks.items()]
 
 
@@ -72,7 +74,7 @@ class TwoMeans:
             # A plane through the centre finds even splits, and one halfway out finds a small, distant group.
             # Such a group shows its gain at once.
             opposite, tol = (leaf.center, 0.5) if number % 2 else (2 * leaf.center - target, _ROUGH_TOL)
-            split = self._iterate(leaf, np.array([leaf.center, opposite, target]), max(self.tol, tol))
+            split = self._iterate(leaf, np.array([opposite, target]), max(self.tol, tol))
             if split and (best is None or split.gain > best.gain * (1 + 1e-12)):
                 best = split
         return best
@@ -82,19 +84,18 @@ class TwoMeans:
 
     def _iterate(self, leaf: Leaf, centers: np.ndarray, tol: float) -> Split | None:
         rows, weights, split = leaf.block.rows, leaf.block.weights, None
+        axes, gains = centers[1:] - centers[:1], np.empty(1)
+        thresholds = np.einsum("ij,j->i", axes, centers.mean(axis=0))
         for _ in range(self.max_iter):
-            sides = rows.descend(centers, _ONE_SPLIT)
-            _, left, right = np.bincount(sides, weights, 3).tolist()
-            if not (left and right):
+            sides, halves = rows.halve(weights, leaf.labels, axes, thresholds)
+            part_halves(halves, axes, thresholds, gains)
+            centers, gain = halves[:, : rows.n_features], gains[0]
+            if not gain > 0:
                 break
-            sums = rows.sums_by_label(weights, sides, 3)
             if self.spherical:
-                centers = unit_length(sums)
-                gain = 2 * float(np.einsum("ij,ij->", sums, centers - leaf.center))
-            else:
-                centers = sums / ((1,), (left,), (right,))
-                step = centers[2] - centers[1]
-                gain = float(np.einsum("i,i->", step, step)) * left * right / (left + right)
+                means, centers = centers, unit_length(centers)
+                axes[0], thresholds[0] = centers[1] - centers[0], 0
+                gain = 2 * np.einsum("i,ij,ij->", halves[:, -1], means, centers - leaf.center)
             previous, split = split, Split(centers, sides, gain)
             if previous and gain - previous.gain <= tol * gain:
                 break

@@ -91,11 +91,8 @@ class Descend:
     first_child: np.ndarray
 
     def __call__(self, block: Block) -> Totals:
-        rows, weights, m = block.rows, block.weights, len(self.centers)
-        nodes = rows.descend(self.centers.values, self.first_child)
-        amounts = [weights > 0, weights, weights * rows.squared_distances_by_label(self.centers, nodes)]
-        figures = [np.bincount(nodes, amount, m) for amount in amounts]
-        return Totals(np.column_stack([rows.sums_by_label(weights, nodes, m), *figures]))
+        nodes = block.rows.descend(self.centers.values, self.first_child)
+        return Totals(block.rows.totals(self.centers, block.weights, nodes))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,13 +9,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from shoal.cluster.kmeans.lloyd import Run, Stopping, lloyd
-from shoal.cluster.kmeans.passes import Totals, nearest
+from shoal.cluster.kmeans.passes import nearest
 from shoal.cluster.metric import unit_length
 from shoal.data.block import Block, Sums
 from shoal.data.centers import Centers
 from shoal.data.dataset import Dataset
 from shoal.data.dense import DenseRows
-from shoal.kernels.kmeans import part_halves
+from shoal.kernels.halves import part_halves
 
 _SETTLE = Stopping(max_iter=10, within=True, least_gain=1e-3)
 _SPLIT_STEPS = 3
@@ -46,19 +46,19 @@ def _swap(data: Dataset, run: Run) -> np.ndarray | None:
     losses, partners = _merge_losses(run.centers, weights)
     if losses.min() > 2 * run.totals.costs.max():  # No split gains more than its cluster's cost.
         return None
-    splits = _estimate_splits(data, run)
+    halves, gains = _estimate_splits(data, run)
     swapped, touched = centers.copy(), set[int]()
     mergers = iter(np.argsort(losses, kind="stable").tolist())
-    for split in np.argsort(-splits.gains, kind="stable").tolist():
+    for split in np.argsort(-gains, kind="stable").tolist():
         if split in touched:
             continue
         freed = next((j for j in mergers if not {j, partners[j]} & (touched | {split})), None)
-        if freed is None or splits.gains[split] <= losses[freed] * (1 if touched else 0.5):
+        if freed is None or gains[split] <= losses[freed] * (1 if touched else 0.5):
             break
         partner = partners[freed]
         share = weights[freed] / (weights[freed] + weights[partner] or 1)
         swapped[partner] += share * (centers[freed] - centers[partner])
-        swapped[[split, freed]] = splits.halves(run.totals, split)
+        swapped[[split, freed]] = halves[split]
         touched |= {split, freed, partner}
     return swapped if touched else None
 
@@ -76,29 +76,18 @@ def _merge_losses(centers: Centers, weights: np.ndarray) -> tuple[np.ndarray, li
     return losses, partners.tolist()
 
 
-@dataclass(frozen=True)
-class _Splits:
-    """Each cluster's two halves, and what a centre for each half would save."""
+def _estimate_splits(data: Dataset, run: Run) -> tuple[np.ndarray, np.ndarray]:
+    """A few steps of 2-means in every cluster at once, starting towards its farthest row.
 
-    #: (k, d) from the near half's mean to the far half's.
-    axes: np.ndarray
-    gains: np.ndarray
-    far_weights: np.ndarray
-
-    def halves(self, totals: Totals, j: int) -> tuple[np.ndarray, np.ndarray]:
-        near = (totals.sums[j] - self.far_weights[j] * self.axes[j]) / totals.weights[j]
-        return near, near + self.axes[j]
-
-
-def _estimate_splits(data: Dataset, run: Run) -> _Splits:
-    """A few steps of 2-means in every cluster at once, starting towards its farthest row."""
+    Returns (k, 2, d) the means of each cluster's halves, and (k,) what a centre for each half would save.
+    """
     axes = data.run(_Farthest(run.centers)).rows
     axes -= run.centers.values
     thresholds, gains = np.einsum("ij,ij->i", axes, run.centers.values), np.empty(len(axes))
     for _ in range(_SPLIT_STEPS):
-        far = data.run(_Beyond(run.centers, axes, thresholds))
-        part_halves(run.totals.table, np.ascontiguousarray(far.sums), far.weights, axes, thresholds, gains)
-    return _Splits(axes, gains, far.weights)
+        halves = data.run(_Halve(run.centers, axes, thresholds)).table
+        part_halves(halves, axes, thresholds, gains)
+    return halves.reshape(len(axes), 2, -1)[:, :, : data.n_features], gains
 
 
 @dataclass
@@ -129,20 +118,18 @@ class _Farthest:
 
 
 @dataclass
-class _Side(Sums):
-    sums: np.ndarray
-    weights: np.ndarray
+class _Halves(Sums):
+    table: np.ndarray
 
 
 @dataclass(frozen=True)
-class _Beyond:
-    """The totals of each cluster's rows that lie beyond a plane across its axis."""
+class _Halve:
+    """The totals of each cluster's rows on either side of a plane across its axis."""
 
     centers: Centers
     axes: np.ndarray
     thresholds: np.ndarray
 
-    def __call__(self, block: Block) -> _Side:
-        labels, k = nearest(block, self.centers), len(self.centers)
-        weights = block.weights * (block.rows.dots_by_label(self.axes, labels) > self.thresholds[labels])
-        return _Side(block.rows.sums_by_label(weights, labels, k), np.bincount(labels, weights, k))
+    def __call__(self, block: Block) -> _Halves:
+        labels = nearest(block, self.centers)
+        return _Halves(block.rows.halve(block.weights, labels, self.axes, self.thresholds)[1])
