@@ -137,11 +137,16 @@ class Centers:
         return padded.reshape(-1, DOUBLES, d).transpose(0, 2, 1).copy()
 
     @cached_property
-    def columns_and_norms(self) -> tuple[np.ndarray, np.ndarray]:
-        k, d = self.values.shape
-        columns, norms = aligned((d, round_up(k, DOUBLES)), np.float64), np.zeros((2, round_up(k, DOUBLES)))
-        sparse.pack_columns(self.values, columns, norms)
-        return columns, norms
+    def columns(self) -> np.ndarray:
+        columns = aligned((self.values.shape[1], round_up(len(self), DOUBLES)), np.float64)
+        sparse.pack_columns(self.values, columns)
+        return columns
+
+    @cached_property
+    def norms(self) -> np.ndarray:
+        norms = np.empty((2, round_up(len(self), DOUBLES)))
+        sparse.measure_norms(self.values, norms)
+        return norms
 
 
 def round_up(count: int, step: int) -> int:

@@ -105,9 +105,7 @@ class DenseRows(Rows):
         self, weights: np.ndarray, labels: np.ndarray, axes: np.ndarray, thresholds: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         sides, sums = np.empty(len(self), np.int32), halves.new_halves(*axes.shape)
-        halves.halve_dense(
-            self.values, read_only(weights), labels, read_only(axes), read_only(thresholds), sides, sums
-        )
+        halves.halve_dense(self.values, read_only(weights), labels, axes, thresholds, sides, sums)
         return sides, sums
 
     def sums_by_label(self, weights: np.ndarray, labels: np.ndarray, k: int) -> np.ndarray:

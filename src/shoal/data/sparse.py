@@ -123,7 +123,9 @@ class SparseRows(Rows):
 
     def _nearest(self, centers: Centers) -> tuple[np.ndarray, np.ndarray]:
         labels, squared = np.empty(len(self), np.int32), np.empty(len(self))
-        sparse.nearest(*self.arrays, *centers.columns_and_norms, np.empty(len(centers) + 32), labels, squared)
+        sparse.nearest(
+            *self.arrays, centers.columns, centers.norms, np.empty(len(centers) + 32), labels, squared
+        )
         return labels, squared
 
     def assign(self, centers: Centers, weights: np.ndarray, previous: Any) -> tuple[_Labels, np.ndarray]:
@@ -149,21 +151,21 @@ class SparseRows(Rows):
 
     def squared_distances(self, centers: Centers) -> np.ndarray:
         squared = np.empty((len(self), len(centers)))
-        sparse.all_distances(*self.arrays, *centers.columns_and_norms, np.empty(len(centers) + 32), squared)
+        sparse.all_distances(
+            *self.arrays, centers.columns, centers.norms, np.empty(len(centers) + 32), squared
+        )
         return squared
 
     def squared_distances_by_label(self, centers: Centers, labels: np.ndarray) -> np.ndarray:
         squared = np.empty(len(self))
-        sparse.distances_by_label(*self.arrays, *centers.columns_and_norms, labels, squared)
+        sparse.distances_by_label(*self.arrays, centers.values, centers.norms, labels, squared)
         return squared
 
     def halve(
         self, weights: np.ndarray, labels: np.ndarray, axes: np.ndarray, thresholds: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         sides, sums = np.empty(len(self), np.int32), halves.new_halves(*axes.shape)
-        halves.halve_sparse(
-            *self.arrays, read_only(weights), labels, read_only(axes), read_only(thresholds), sides, sums
-        )
+        halves.halve_sparse(*self.arrays, read_only(weights), labels, axes, thresholds, sides, sums)
         return sides, sums
 
     def sums_by_label(self, weights: np.ndarray, labels: np.ndarray, k: int) -> np.ndarray:

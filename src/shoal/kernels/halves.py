@@ -9,9 +9,10 @@ import numpy as np
 
 from shoal.kernels.dense import DOUBLES, doubles
 from shoal.kernels.jit import kernel
-from shoal.kernels.simd import fma, load, splat, store, store_first, total
+from shoal.kernels.simd import convert, fma, load, splat, store, store_first, total
 
-_RUN = 16
+_WIDE = 4 * DOUBLES
+_RUN_VALUES = 1024
 
 
 def new_halves(k: int, d: int) -> np.ndarray:
@@ -28,19 +29,32 @@ def halve_dense(
     sides: np.ndarray,  # (n,) filled with each row's half
     halves: np.ndarray,
 ) -> None:
+    (n, d), stride = X.shape, halves.shape[1]
+    whole, run = d & -_WIDE, max(_RUN_VALUES // d, 1)
     # A run's sides are found first, so that no addition waits to learn its address.
-    for first in range(0, len(X), _RUN):
-        for i in range(first, min(first + _RUN, len(X))):
-            j, products = np.int64(labels[np.uint64(i)]), splat(0.0, DOUBLES)
-            for column in range(0, X.shape[1], DOUBLES):
-                products = fma(doubles(X, i, column), doubles(axes, j, column), products)
-            sides[np.uint64(i)] = 2 * j + (total(products) > thresholds[np.uint64(j)])
-        for i in range(first, min(first + _RUN, len(X))):
-            side, weight = sides[np.uint64(i)], weights[np.uint64(i)]
-            for column in range(0, X.shape[1], DOUBLES):
-                at = side * halves.shape[1] + column
-                store(halves, at, fma(doubles(X, i, column), weight, load(halves, at, DOUBLES)))
-            halves[np.uint32(side), -1] += weight
+    for first in range(0, n, run):
+        for i in range(first, min(first + run, n)):
+            j, wide, rest = np.int64(labels[np.uint64(i)]), splat(0.0, _WIDE), splat(0.0, DOUBLES)
+            for column in range(0, whole, _WIDE):
+                wide = fma(
+                    convert(load(X, i * d + column, _WIDE), axes), load(axes, j * d + column, _WIDE), wide
+                )
+            for column in range(whole, d, DOUBLES):
+                rest = fma(doubles(X, i, column), doubles(axes, j, column), rest)
+            product = total(rest) + total(wide) if whole else total(rest)
+            sides[np.uint64(i)] = 2 * j + (product > thresholds[np.uint64(j)])
+        for i in range(first, min(first + run, n)):
+            at, weight = sides[np.uint64(i)] * stride, weights[np.uint64(i)]
+            for column in range(0, whole, _WIDE):
+                values = convert(load(X, i * d + column, _WIDE), axes)
+                store(halves, at + column, fma(values, weight, load(halves, at + column, _WIDE)))
+            for column in range(whole, d, DOUBLES):
+                store(
+                    halves,
+                    at + column,
+                    fma(doubles(X, i, column), weight, load(halves, at + column, DOUBLES)),
+                )
+            store(halves, at + stride - 1, load(halves, at + stride - 1, 1) + weight)
 
 
 @kernel

@@ -7,9 +7,9 @@ a sum of two numbers.
 
 import numpy as np
 
-from shoal.kernels.dense import DOUBLES
+from shoal.kernels.dense import DOUBLES, doubles
 from shoal.kernels.jit import inline, kernel
-from shoal.kernels.simd import fma, load, load_first, minimum, prefetch, smallest, splat, store
+from shoal.kernels.simd import fma, load, load_first, minimum, prefetch, smallest, splat, store, total
 
 _WIDE = 4 * DOUBLES
 
@@ -17,27 +17,32 @@ _WIDE = 4 * DOUBLES
 @inline
 def _two_sum(high: float, low: float, term: float) -> tuple[float, float]:
     """Add to the number high + low, keeping in `low` what rounding takes from `high` (Knuth)."""
-    total = high + term
-    taken = total - high
-    return total, low + ((high - (total - taken)) + (term - taken))
+    rounded = high + term
+    taken = rounded - high
+    return rounded, low + ((high - (rounded - taken)) + (term - taken))
 
 
 @kernel
-def pack_columns(points: np.ndarray, columns: np.ndarray, norms: np.ndarray) -> None:
-    """Fill `columns`, and `norms`, which starts at zero."""
-    (k, d), wide = points.shape, columns.shape[1]
-    for column in range(d):
-        for j in range(wide):
-            columns[column, j] = points[j, column] if j < k else 0.0
-    for j in range(0, wide, DOUBLES):
-        high = low = splat(0.0, DOUBLES)
-        for column in range(d):
-            values = load(columns, column * wide + j, DOUBLES)
-            high, low = _two_sum(high, low, values * values)
-        store(norms, j, high)
-        store(norms, wide + j, low)
-    for j in range(k, wide):
-        norms[0, j] = np.inf
+def pack_columns(points: np.ndarray, columns: np.ndarray) -> None:
+    for column in range(len(columns)):
+        for j in range(0, columns.shape[1], DOUBLES):
+            store(columns, column * columns.shape[1] + j, splat(0.0, DOUBLES))
+        for j in range(len(points)):
+            columns[column, j] = points[j, column]
+
+
+@kernel
+def measure_norms(points: np.ndarray, norms: np.ndarray) -> None:
+    """Fill `norms`. No row is near the padding, whose length is infinite."""
+    for j in range(norms.shape[1]):
+        highs = lows = splat(0.0, DOUBLES)
+        for column in range(0, points.shape[1] if j < len(points) else 0, DOUBLES):
+            values = doubles(points, j, column)
+            highs, lows = _two_sum(highs, lows, values * values)
+        high, low = 0.0, total(lows)
+        for lane in range(DOUBLES):
+            high, low = _two_sum(high, low, highs[lane])
+        norms[0, j], norms[1, j] = high if j < len(points) else np.inf, low
 
 
 @inline
@@ -131,14 +136,14 @@ def distances_by_label(
     values: np.ndarray,
     indices: np.ndarray,
     offsets: np.ndarray,
-    columns: np.ndarray,
+    points: np.ndarray,  # (k, d)
     norms: np.ndarray,
     labels: np.ndarray,
     squared: np.ndarray,  # (n,) filled with each row's squared distance to its own point
 ) -> None:
     for i in range(len(labels)):
         first, stop = offsets[i], offsets[i + 1]
-        squared[i] = _exact(values[first:stop], indices[first:stop], columns, norms, labels[i])
+        squared[i] = _exact(values[first:stop], indices[first:stop], points.T, norms, labels[i])
 
 
 @kernel
@@ -152,9 +157,9 @@ def sums_by_label(
 ) -> None:
     """Add each weighted row to its label's row of `sums` (k, at least d)."""
     for i in range(len(labels)):
-        total, weight = sums[labels[i]], weights[i]
+        added, weight = sums[labels[i]], weights[i]
         for at in range(np.uint64(offsets[i]), np.uint64(offsets[i + 1])):
-            total[np.uint32(indices[at])] += weight * values[at]
+            added[np.uint32(indices[at])] += weight * values[at]
 
 
 @kernel

@@ -68,7 +68,9 @@ class TwoMeans:
             return None
         running = np.cumsum(leaf.block.weights * leaf.squared)
         by_cost = running.searchsorted((1 - np.random.default_rng(seed).random(self.n_init)) * running[-1])
-        targets = leaf.block.rows.take(np.r_[farthest, farthest, by_cost][: self.n_init]).to_dense()
+        targets = leaf.block.rows.take(
+            np.concatenate([[farthest, farthest], by_cost])[: self.n_init]
+        ).to_dense()
         best = None
         for number, target in enumerate(targets):
             # A plane through the centre finds even splits, and one halfway out finds a small, distant group.
@@ -85,7 +87,7 @@ class TwoMeans:
     def _iterate(self, leaf: Leaf, centers: np.ndarray, tol: float) -> Split | None:
         rows, weights, split = leaf.block.rows, leaf.block.weights, None
         axes, gains = centers[1:] - centers[:1], np.empty(1)
-        thresholds = np.einsum("ij,j->i", axes, centers.mean(axis=0))
+        thresholds = np.einsum("ij,j->i", axes, centers[0] + centers[1]) / 2
         for _ in range(self.max_iter):
             sides, halves = rows.halve(weights, leaf.labels, axes, thresholds)
             part_halves(halves, axes, thresholds, gains)
