@@ -6,7 +6,7 @@ import numpy as np
 
 from shoal.data.centers import aligned
 from shoal.data.rows import Rows, read_only
-from shoal.kernels.batches import batch_rows
+from shoal.kernels.batches import batch_rows, column_rows
 
 SINGLE, DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
 
@@ -27,7 +27,7 @@ def pieces_as(rows: Rows, dtype: np.dtype) -> Iterator[tuple[slice, np.ndarray]]
 
 def workspace(X: np.ndarray, n_shares: int) -> tuple[int, np.ndarray, np.ndarray]:
     """The rows in a batch of X, and room for its columns and for `n_shares` numbers about each row."""
-    batch, d = batch_rows(X), X.shape[1]
+    batch, height = batch_rows(X), column_rows(X.shape[1])
     # A stride that is a power of two would crowd the columns into a few sets of the cache.
-    room = aligned((d + n_shares, batch + 64 // X.itemsize), X.dtype)
-    return batch, room[:d], room[d:]
+    room = aligned((height + n_shares, batch + 64 // X.itemsize), X.dtype)
+    return batch, room[:height], room[height:]

@@ -7,7 +7,8 @@ and the sums over clusters that normalise a row's shares need no shuffling.
 import numpy as np
 
 from shoal.kernels.jit import inline
-from shoal.kernels.simd import TILE
+from shoal.kernels.simd import TILE, load_first, prefetch, store, width
+from shoal.kernels.transpose import SIDE, transpose
 
 #: A batch is a multiple of this: four registers of float32, or two where there are only sixteen.
 LANES = 64 if TILE == 8 else 16
@@ -22,15 +23,29 @@ def batch_rows(X: np.ndarray) -> int:
     return max(min(fitting, _MOST_ROWS // LANES, -(-len(X) // LANES)), 1) * LANES
 
 
+def column_rows(d: int) -> int:
+    """The rows of `columns`: whole squares, and then room for one square in the narrowest batch."""
+    return (d + SIDE - 1 & -SIDE) + SIDE * SIDE // LANES
+
+
 @inline
 def turn(X: np.ndarray, first: int, count: int, columns: np.ndarray) -> int:
-    """Copy `count` rows into `columns` (d, batch or more), and return the lanes used, padding included."""
-    span = (count + LANES - 1) & -LANES
-    last = first + count - 1
-    for b in range(0, span, 4):
-        p, q = X[min(first + b, last)], X[min(first + b + 1, last)]
-        r, s = X[min(first + b + 2, last)], X[min(first + b + 3, last)]
-        for column in range(X.shape[1]):
-            four = columns[column, b:]
-            four[0], four[1], four[2], four[3] = p[column], q[column], r[column], s[column]
+    """Copy `count` rows into `columns`, and return the lanes used. The last row fills the spare ones."""
+    span, last, d = (count + LANES - 1) & -LANES, first + count - 1, X.shape[1]
+    square, stride = columns[d + SIDE - 1 & -SIDE :], columns.shape[1]
+    for b in range(0, span, SIDE):
+        for column in range(0, d, SIDE):
+            for r in range(SIDE):
+                values = load_first(X, min(first + b + r, last) * d + column, d - column, SIDE)
+                store(square, r * SIDE, values)
+            transpose(square, columns, column * stride + b, stride)
     return span
+
+
+@inline
+def fetch_ahead(X: np.ndarray, first: int, count: int, part: int, n_parts: int) -> None:
+    """Ask for one part of the next batch, so that it arrives during this batch's work."""
+    size = count * X.shape[1] // n_parts
+    start = first * X.shape[1] + part * size
+    for at in range(start, min(start + size, X.size), width(X)):
+        prefetch(X, at)

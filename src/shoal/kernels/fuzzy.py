@@ -5,7 +5,7 @@
 
 import numpy as np
 
-from shoal.kernels.batches import LANES, turn
+from shoal.kernels.batches import LANES, fetch_ahead, turn
 from shoal.kernels.elementary import exp, log
 from shoal.kernels.jit import inline, kernel
 from shoal.kernels.simd import (
@@ -82,7 +82,7 @@ def sweep(
     pivots: np.ndarray,  # (k, d) the centres, in the type of X
     masses: np.ndarray,  # (2, k) float64, added to: the weight by membership, and by nearest centre
     moments: np.ndarray,  # (1 or 2, d, k) float64, added to: weighted gaps to the pivots, and squared gaps
-    columns: np.ndarray,  # workspace, like all below: (d, batch or more)
+    columns: np.ndarray,  # workspace, like all below: (column_rows(d), batch or more)
     shares: np.ndarray,
     nearest: np.ndarray,  # (batch,)
 ) -> tuple[float, float]:
@@ -109,6 +109,7 @@ def sweep(
             masses[0, j] += total(sums)
         for order in range(len(moments)):
             for column in range(d):
+                fetch_ahead(X, first + span, span, column, d)
                 for j in range(k):
                     sums = zero
                     for b in range(0, span, LANES):

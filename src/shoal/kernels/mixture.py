@@ -7,7 +7,7 @@ distances and then its responsibilities, followed by each row's best component a
 
 import numpy as np
 
-from shoal.kernels.batches import LANES, turn
+from shoal.kernels.batches import LANES, fetch_ahead, turn
 from shoal.kernels.elementary import exp, log
 from shoal.kernels.jit import inline, kernel
 from shoal.kernels.simd import (
@@ -162,7 +162,7 @@ def sweep(
     masses: np.ndarray,  # (2, k) float64, added to: the weight by responsibility, and by label
     moments: np.ndarray,  # (k, 2, d rounded up to 16) float64, added to, or empty
     scatters: np.ndarray,  # (k or 1, d rounded up to TILE, d rounded up to 16) float64, added to, or empty
-    columns: np.ndarray,  # workspace, like all below: (d, batch or more)
+    columns: np.ndarray,  # workspace, like all below: (column_rows(d), batch or more)
     shares: np.ndarray,
     gaps: np.ndarray,  # (2, batch, d + TILE or more), or with no rows where there are no scatters
     members: np.ndarray,  # (batch,) int64
@@ -189,6 +189,7 @@ def sweep(
             for j in range(k):
                 probability[j] = shares[j, b]
         for j in range(len(moments)):
+            fetch_ahead(X, first + span, span, j, k)
             share, found, mass = shares[j], 0, 0.0
             for start in range(0, count, LANES):
                 flags = bits(load(share, start, LANES) > cutoffs[j])
