@@ -31,11 +31,13 @@ def seeds_at(table: Table, positions: np.ndarray, kind: str, measure: str) -> li
     seeds, first = [], 0
     for file in vector_files(table):
         for records in file.records:
-            for position in positions[(first <= positions) & (positions < first + len(records))].tolist():
+            here = positions[(first <= positions) & (positions < first + len(records))].tolist()
+            keys = _keys(records) if here and file.records.key_class in KEY_TYPES else None
+            for position in here:
                 row = position - first
                 found = Vectors.read(records, records.values[row : row + 1], row)
                 center, sparse = found.to_dense()[0].copy(), not found.flags[0] & DENSE
-                key = _keys(records)[row] if file.records.key_class in KEY_TYPES else str(position)
+                key = keys[row] if keys else str(position)
                 seeds.append((key, Cluster(kind, measure, position, center, np.zeros_like(center), sparse)))
             first += len(records)
             if len(seeds) == len(positions):

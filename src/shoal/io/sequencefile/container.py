@@ -192,11 +192,15 @@ def _cut(data: bytes, lengths: bytes, count: int) -> Spans:
     return Spans(data, ends[:-1], ends[1:])
 
 
+def vint(length: int) -> bytes:
+    """A length as Hadoop writes it: one byte up to 127, or else the count of its bytes first."""
+    more = (length.bit_length() + 7) // 8
+    return bytes([length]) if length < 128 else bytes([144 - more]) + length.to_bytes(more)
+
+
 def text(string: str) -> bytes:
-    """Hadoop's Text: a length, in more bytes if it is over 127, and UTF-8."""
-    data = string.encode()
-    more = (len(data).bit_length() + 7) // 8
-    return (bytes([len(data)]) if len(data) < 128 else bytes([144 - more]) + len(data).to_bytes(more)) + data
+    """Hadoop's Text."""
+    return vint(len(data := string.encode())) + data
 
 
 def write_sequence_file(
