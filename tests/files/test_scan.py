@@ -1,5 +1,6 @@
 """A fit from files is the fit in memory, whatever the format, the budget and the threads."""
 
+import gzip
 import tempfile
 import tracemalloc
 from dataclasses import dataclass
@@ -101,6 +102,32 @@ def test_the_last_ten_rows_get_their_cluster(tmp_path):
     assert model.inertia_ == pytest.approx(398951.4, rel=1e-5)
 
 
+def test_a_tree_learns_the_side_of_nulls(tmp_path):
+    x = pa.array(np.arange(100.0), mask=np.arange(100) < 10)
+    pq.write_table(pa.table({"x": x, "y": np.arange(100) >= 50}), tmp_path / "rows.parquet")
+    rows = shoal.scan(tmp_path)
+    assert shoal.DecisionTreeClassifier(max_depth=1).fit(rows, "y").score(rows, "y") == 1
+
+
+@pytest.mark.parametrize("log", ["_delta_log", ".hoodie"])
+@pytest.mark.parametrize("source", ["{}", "{}/*.parquet", "file://{}"])
+def test_a_table_with_a_log_is_not_taken_for_its_files(tmp_path, log, source):
+    (tmp_path / "table" / log).mkdir(parents=True)
+    (tmp_path / "table" / log / "0.json").touch()
+    path = save(B, tmp_path / "table", "rows.parquet")
+    with pytest.raises(ValueError, match="may hold deleted or older rows"):
+        shoal.scan(source.format(path.parent))
+    assert kmeans(1).fit(shoal.scan([path])).n_features_in_ == 4
+
+
+@pytest.mark.parametrize("name", ["rows.parquet", "rows.npy"])
+def test_a_truncated_part_is_named(tmp_path, name):
+    whole = save(U, tmp_path, name).read_bytes()
+    (tmp_path / f"second-{name}").write_bytes(whole[:-100])
+    with pytest.raises(ValueError, match=f"second-{name} is cut short"):
+        kmeans().fit(shoal.scan(tmp_path))
+
+
 def test_weights_by_name_and_columns_in_another_order(tmp_path):
     weights = rng(10).integers(1, 4, 600)
     frame(B).assign(w=weights).to_csv(tmp_path / "fit.csv", index=False)
@@ -199,6 +226,13 @@ def test_spilled_text_is_removed_however_a_fit_ends(tmp_path, monkeypatch, endin
 def test_a_full_temporary_disk_is_named(tmp_path, full_disk):
     rows = shoal.scan(save(U, tmp_path, "rows.txt"), memory="200KB", temp_dir=tmp_path)
     with pytest.raises(OSError, match=f"{tmp_path}: File too large.*--temp-dir"), full_disk():
+        rows.open(Request())
+
+
+def test_a_full_disk_while_unpacking_parquet_is_named(tmp_path, full_disk):
+    (tmp_path / "rows.parquet.gz").write_bytes(gzip.compress(save(U, tmp_path, "rows.parquet").read_bytes()))
+    rows = shoal.scan(tmp_path / "rows.parquet.gz", temp_dir=tmp_path)
+    with pytest.raises(OSError, match=rf"unpack .*rows\.parquet\.gz in {tmp_path}: File too"), full_disk():
         rows.open(Request())
 
 

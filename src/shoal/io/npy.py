@@ -49,7 +49,7 @@ class NpyFile(TableFile):
 
     def _matrices(self, step: int) -> Iterator[np.ndarray]:
         # Plain reads: the pages of a memory map would count as the process's memory.
-        with self.location.open(seekable=self._fortran) as stream:
+        with self.location.open(seekable=self._fortran, temp_dir=self.workspace.folder) as stream:
             self._read_header(stream)
             origin = stream.tell() if self._fortran else 0
             for start in range(0, max(self._n_rows, 1), step):

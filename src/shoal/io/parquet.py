@@ -66,7 +66,7 @@ class ParquetFile(TableFile):
     def _open(self) -> Iterator[pq.ParquetFile]:
         # A remote read is slow to start, so it takes more at a time.
         buffer_size = 1 << 16 if self.location.filesystem is None else 1 << 20
-        with self.location.open(seekable=True) as stream:
+        with self.location.open(seekable=True, temp_dir=self.workspace.folder) as stream:
             try:
                 yield pq.ParquetFile(stream, buffer_size=buffer_size, pre_buffer=False)
             except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:

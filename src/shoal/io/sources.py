@@ -13,13 +13,15 @@ import stat
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import IO, TYPE_CHECKING, Any
 
 import pyarrow as pa
+
+from shoal.io.spill import naming_folder
 
 if TYPE_CHECKING:
     from pyarrow.fs import FileSystem
@@ -36,6 +38,8 @@ _DECOMPRESSORS: dict[bytes, Any] = {
 }
 # What Spark, Hadoop, Office and publishers leave beside the data.
 _MARKER = re.compile(r"[_.]|~\$|(readme|licen[cs]e)(\.|$)|.*(\.crc|\.md|_\$folder\$)$", re.I)
+# These tables keep replaced files beside current ones, and only their log tells which are which.
+_TABLE_LOGS = {"_delta_log": "Delta", ".hoodie": "Hudi"}
 _WILDCARD = re.compile(r"[*?\[]")
 
 
@@ -69,18 +73,15 @@ class Location:
             raise ValueError(f"{self.name} changed while it was in use; run again once nothing writes to it")
 
     @contextmanager
-    def open(self, *, seekable: bool = False) -> Iterator[IO[bytes]]:
-        """The file's bytes, decompressed. Damage found while reading is reported by file name."""
+    def open(self, *, seekable: bool = False, temp_dir: str | None = None) -> Iterator[IO[bytes]]:
+        """The file's bytes, decompressed; through `temp_dir` if they must be seekable. Damage is named."""
         self.check_unchanged()
         try:
             with ExitStack() as stack:
                 raw = stack.enter_context(self._open_raw())
                 stream = stack.enter_context(self._decompressed(raw))
                 if seekable and stream is not raw:
-                    copy = stack.enter_context(tempfile.TemporaryFile())
-                    shutil.copyfileobj(stream, copy)
-                    copy.seek(0)
-                    stream = copy
+                    stream = stack.enter_context(self._unpacked(stream, temp_dir))
                 yield stream
         except (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
             self.check_unchanged()
@@ -94,6 +95,14 @@ class Location:
 
     def damaged(self, cause: object) -> ValueError:
         return ValueError(f"{self.name} is cut short or damaged: {str(cause).strip()}")
+
+    def _unpacked(self, stream: IO[bytes], folder: str | None) -> IO[bytes]:
+        with naming_folder(f"unpack {self.name}", folder), ExitStack() as on_failure:
+            copy = on_failure.enter_context(tempfile.TemporaryFile(dir=folder))
+            shutil.copyfileobj(stream, copy)
+            copy.seek(0)
+            on_failure.pop_all()
+            return copy
 
     def _open_raw(self) -> Any:
         if self.filesystem is None:
@@ -143,15 +152,26 @@ def _is_marker(relative_path: str) -> bool:
     return any(_MARKER.match(part) for part in PurePosixPath(relative_path).parts)
 
 
+def _refuse_logged_table(folder: str, is_folder: Callable[[str], bool]) -> None:
+    for log, kind in _TABLE_LOGS.items():
+        if is_folder(f"{folder}/{log}"):
+            raise ValueError(
+                f"{folder} is a {kind} table, whose files may hold deleted or older rows; "
+                "read it through Spark, or give a list of its current files"
+            )
+
+
 def _local_files(entry: str) -> list[Location]:
     entry = entry if os.path.exists(entry) else os.path.expanduser(entry)
     if os.path.isdir(entry):
+        _refuse_logged_table(entry, os.path.isdir)
         inside = glob.glob("**", root_dir=entry, recursive=True)
         paths = [os.path.join(entry, name) for name in inside if not _is_marker(name)]
         return [_local_file(path) for path in paths if not os.path.isdir(path)]
     if os.path.exists(entry) or not _WILDCARD.search(entry):
         return [_local_file(entry)]
     fixed = os.path.dirname(_WILDCARD.split(entry)[0]) or os.curdir
+    _refuse_logged_table(fixed, os.path.isdir)
     matches = glob.glob(entry, recursive=True)
     kept = [path for path in matches if not _is_marker(os.path.relpath(path, fixed))]
     # `**` matches a folder and also the files in it.
@@ -183,6 +203,7 @@ def _remote_files(uri: str) -> list[Location]:
     folder = path.partition("*")[0].rpartition("/")[0] if "*" in path else path.rstrip("/")
     if "*" not in path and (info := filesystem.get_file_info(path)).is_file:
         return [Location(shown, path, info.size, info.mtime_ns, filesystem)]
+    _refuse_logged_table(folder, lambda log: filesystem.get_file_info(log).type == fs.FileType.Directory)
     wildcards = re.escape(path.rstrip("/")).replace(r"\*\*/", "(.+/)?").replace(r"\*", "[^/]*")
     scheme = uri.partition("://")[0]
     return [

@@ -8,6 +8,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
+_JOB = "keep the rows that exceed the memory budget"
+
 
 @dataclass
 class Workspace:
@@ -21,13 +23,13 @@ class Spill:
     """A list in a temporary file. The file has no name, so it vanishes however the process ends."""
 
     def __init__(self, folder: str | None) -> None:
-        self._folder = folder or tempfile.gettempdir()
+        self._folder = folder
         self._offsets = [0]
-        with self._naming_folder():
+        with naming_folder(_JOB, folder):
             self._file = tempfile.TemporaryFile(prefix="shoal-", dir=self._folder)  # noqa: SIM115
 
     def append(self, value: Any) -> None:
-        with self._naming_folder():
+        with naming_folder(_JOB, self._folder):
             self._file.seek(self._offsets[-1])
             pickle.dump(value, self._file, protocol=5)
             self._file.flush()
@@ -44,13 +46,14 @@ class Spill:
         with suppress(OSError):  # closing flushes once more what a full disk refused
             self._file.close()
 
-    @contextmanager
-    def _naming_folder(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise OSError(
-                error.errno,
-                f"cannot keep the rows that exceed the memory budget in {self._folder}: "
-                f"{os.strerror(error.errno or 0)}; give another --temp-dir or more --memory",
-            ) from error
+
+@contextmanager
+def naming_folder(job: str, folder: str | None) -> Iterator[None]:
+    """Say which temporary folder is full, and what it was wanted for."""
+    try:
+        yield
+    except OSError as error:
+        if not error.errno:
+            raise
+        place, cause = folder or tempfile.gettempdir(), os.strerror(error.errno)
+        raise OSError(error.errno, f"cannot {job} in {place}: {cause}; give another --temp-dir") from error
