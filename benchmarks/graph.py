@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import shapes, workloads
-from benchmarks.harness import Table, benchmark, race, seconds
+from benchmarks.harness import Table, benchmark, race, seconds, timed
 
 
 def _ours(X, k):
@@ -133,7 +133,6 @@ def planted_edges(n_edges, n_vertices, k, mixing=0.2):
 @benchmark("power-iteration")
 def power_iteration(quick):
     import pandas as pd
-    import pyarrow.csv
     import pyarrow.parquet
 
     import shoal
@@ -162,11 +161,9 @@ def power_iteration(quick):
     )
     add(f"{n_edges:,} edges in memory", partial(fit, edges, 4), planted)
     with tempfile.TemporaryDirectory() as folder:
-        pyarrow.parquet.write_table(edges, Path(folder, "edges.parquet"))
-        pyarrow.csv.write_csv(edges, Path(folder, "edges.csv"))
-        for name, memory in [("edges.parquet", None), ("edges.csv", None), ("edges.parquet", "128MB")]:
-            job = f"the same from {name}" + f", streamed within {memory}" * bool(memory)
-            add(job, lambda n=name, m=memory: fit(shoal.scan(Path(folder, n), memory=m), 4), planted)
+        pyarrow.parquet.write_table(edges, path := Path(folder, "edges.parquet"))
+        add("the same from Parquet", lambda: fit(shoal.scan(path), 4), planted)
+        add("the same, streamed within 128 MB", lambda: fit(shoal.scan(path, memory="128MB"), 4), planted)
     if workloads.PUBLIC_DATA.is_dir():
         links, blogs = (
             pd.read_csv(workloads.PUBLIC_DATA / f"graphs/polblogs-{part}.tsv", sep="\t")
@@ -179,4 +176,57 @@ def power_iteration(quick):
 
         add("political blogs", partial(fit, links, 2), accuracy)
         add("the same with one vector", partial(fit, links, 2, n_vectors=1, regularization=0), accuracy)
+    return table
+
+
+@benchmark("power-iteration-spark")
+def power_iteration_spark(quick):
+    import pyarrow.csv
+    import pyarrow.parquet
+    from pyspark.ml.clustering import PowerIterationClustering
+
+    import shoal
+    from benchmarks.spark import cached, on_executors, session
+
+    n_edges = 100_000 if quick else 5_000_000
+    edges = planted_edges(n_edges, n_edges // 50, 4)
+    table = Table(
+        "Power iteration beside MLlib",
+        f"{n_edges:,} weighted edges among {n_edges // 50:,} vertices in four planted groups, to the "
+        "labels on the driver. shoal makes all 20 iterations, and MLlib at most 20. Spark is `local[2]`, "
+        "with the edges cached. MLlib runs once, after warming on a few edges. Reading a file is timed too.",
+    )
+
+    def ours(source):
+        model = shoal.PowerIterationClustering(4, max_iter=20, tol=0, random_state=0).fit(source)
+        return model.ids_, model.labels_
+
+    def theirs(frame, max_iter=20):
+        found = PowerIterationClustering(k=4, maxIter=max_iter, weightCol="weight").assignClusters(frame)
+        return [column.to_numpy() for column in found.toArrow().columns]
+
+    def add(job, timing):
+        ids, labels = timing.result
+        cells = {"time": seconds(timing.seconds), "ARI": f"{_ari(ids % 4, labels):.3f}"}
+        table.add(job=job, **cells, **{"speed-up": f"**{peer.seconds / timing.seconds:.1f}×**"})
+
+    def best(run, rounds=2):
+        return race({"shoal": run}, rounds)["shoal"]
+
+    columns = {name: edges[name] for name in edges.column_names}
+    with session() as spark, cached(spark, **columns) as frame:
+        theirs(frame.limit(2000), max_iter=2)
+        on_spark = best(partial(ours, frame))
+        with on_executors(spark):
+            # A budget too small for the edges keeps them on the executors.
+            spark.conf.set("spark.shoal.memory", str(100 * n_edges))
+            as_jobs = timed(partial(ours, frame))
+        peer = timed(partial(theirs, frame))
+    add("MLlib", peer)
+    add("shoal on Spark, which fetches edges this few once", on_spark)
+    add("shoal on Spark, with a job for each iteration", as_jobs)
+    with tempfile.TemporaryDirectory() as folder:
+        for kind, write in {"Parquet": pyarrow.parquet.write_table, "CSV": pyarrow.csv.write_csv}.items():
+            write(edges, path := Path(folder, f"edges.{kind.lower()}"))
+            add(f"shoal from a {kind} file", best(lambda path=path: ours(shoal.scan(path))))
     return table

@@ -14,6 +14,8 @@ EXPECTED = [1] * 5 + [0] * 8
         ("", "{}\t{}"),
         ("# Nodes: 13\n# FromNodeId ToNodeId\n", "{} {}"),
         ("source,target,weight\n", "{},{},0.5"),
+        ("% sym unweighted\n% 39 13 13\n", "{} {} "),
+        ("Source,Target,Type\n", "{},{},Undirected"),
     ],
 )
 def test_edge_lists_as_people_publish_them(command, head, line):
@@ -30,6 +32,19 @@ def test_named_columns_text_ids_and_a_lone_vertex(command):
     assert "1 vertex has no edge" in command.warnings(line)
     assert pd.read_csv("out.csv")["cluster"].tolist() == [*EXPECTED, -1]
     assert "calls.csv" in Path("r.html").read_text()
+
+
+def test_row_numbers_are_no_vertices(command):
+    pd.DataFrame(EDGES, columns=["a", "b"]).to_csv("edges.csv")
+    assert "from 'a' to 'b', with no similarity" in command("graph edges.csv -k 2 -o out.csv")
+    assert pd.read_csv("out.csv")["cluster"].tolist() == EXPECTED
+
+
+def test_names_without_a_header_and_ids_that_look_alike(command):
+    Path("edges.txt").write_text("".join(f"v{a} v{b}\n" for a, b in EDGES) + "V1 v2\n")
+    found = command.json("graph edges.txt -k 2")
+    assert (found["sizes"], found["edges"]) == ([8, 6], len(EDGES) + 1)
+    assert "'V1' and 'v1'" in found["notes"][-1]
 
 
 def test_bad_edges_are_named(command):

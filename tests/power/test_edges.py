@@ -13,6 +13,7 @@ from scipy import sparse
 import shoal
 from shoal import PowerIterationClustering
 from shoal.cluster.power import edges as edges_module
+from shoal.cluster.power.inputs import choose_columns
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -50,6 +51,24 @@ def test_each_form_gives_the_two_cliques(form):
     model = fit(FORMS[form])
     assert model.ids_.tolist() == list(range(40)) and model.ids_.dtype == np.int64
     assert recovers(model.labels_, 2) and model.cluster_sizes_.tolist() == [20, 20]
+
+
+@pytest.mark.parametrize(
+    ("names", "chosen"),
+    [
+        ("a,b,c", "a,b,c"),
+        ("Unnamed: 0,a,b", "a,b"),
+        ("column 1,a,b,c", "a,b,c"),
+        ("column 1,column 2,column 3", "column 1,column 2,column 3"),
+        ("id,source,target", "source,target"),
+        ("Source,Target,Type,Id,value", "Source,Target,value"),
+        ("a,b,timestamp", "a,b"),
+        ("id,label,count", "id,label,count"),
+        ("weight,to,a", "a,to,weight"),
+    ],
+)
+def test_columns_are_chosen_by_name_and_then_by_order(names, chosen):
+    assert ",".join(choose_columns(names.split(","), None)) == chosen
 
 
 def test_columns_can_be_named():
@@ -115,7 +134,8 @@ def test_a_published_edge_list(tmp_path):
         ([("a", "b", 1), ("b", "c", np.inf)], r"from 'b' to 'c', whose similarity \(inf\) is not finite"),
         ([(1, 2, 1), (2, 3, None)], "from 2 to 3, .*empty or NaN"),
         (sparse.csr_array([[0, 1, 0], [1, 0, np.nan], [0, 1, 0]]), "from 1 to 2"),
-        ([(1, 2, "strong")], "taken as the similarity"),
+        ([(1, 2, "3"), (2, 3, "strong"), (3, 1, "1")], "row 1 .*'strong', but is taken as the similarity"),
+        (FRAME[["a", "w"]].set_axis(["a", "weight"], axis=1), "only 'a', 'weight'"),
         ([(1, 2), (None, 3)], "row 1 .*has no id"),
         (np.array([[1, 2], [np.nan, 3]]), "row 1 .*has no id"),
         (np.array([[1, 2], [2.5, 3]]), "the id 2.5"),

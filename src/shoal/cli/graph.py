@@ -1,6 +1,6 @@
 """`shoal graph`."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument
 
@@ -20,6 +20,9 @@ from shoal.cli.options import (
     typed_command,
 )
 from shoal.cli.terminal import Status, aligned, say, say_json
+
+if TYPE_CHECKING:
+    import numpy as np
 
 _MOST_LINES = 25
 
@@ -52,6 +55,7 @@ def graph(
     import pyarrow as pa
 
     from shoal.cli.watch import Watch
+    from shoal.cluster.power.inputs import choose_columns
     from shoal.explain.history import History
     from shoal.explain.wording import counted, percent
     from shoal.io.output import write_table
@@ -59,27 +63,22 @@ def graph(
     with Status() as status:
         table = reading.table(files, same_columns=not columns)
         check_places(table, communities=output, report=report)
-        names, history = names_in(columns, table), History()
+        names = choose_columns([column.name for column in table.columns], names_in(columns, table) or None)
+        history = History()
         model = shoal.PowerIterationClustering(k, random_state=seed, callback=Watch(status, history=history))
         status("Reading")
-        model.set_params(max_iter=max_iter or model.max_iter).fit(
-            reading.scan(table, names), columns=names or None
-        )
+        model.set_params(max_iter=max_iter or model.max_iter)
+        model.fit(reading.scan(table, list(names)), columns=names)
+        guessed = len(table.columns) > 2 and not columns
+        notes = [*table.notes, *[_roles(names)] * guessed, *_look_alikes(model.ids_)]
         order = np.argsort(-model.cluster_sizes_, kind="stable")
         numbers = np.append(np.argsort(order), -1).astype(np.int32)  # The label -1 picks the last, and stays.
         model.labels_, model.cluster_sizes_ = numbers[model.labels_], model.cluster_sizes_[order]
         if output is not None:
             write_table(pa.table({"id": model.ids_, "cluster": model.labels_}), output)
         if report is not None:
-            shoal.report(
-                model,
-                None,
-                report,
-                history=history,
-                title=table.name,
-                notes=table.notes,
-                command=typed_command(),
-            )
+            page = {"title": table.name, "notes": notes, "command": typed_command()}
+            shoal.report(model, None, report, history=history, **page)
     sizes, n_vertices = model.cluster_sizes_.astype(int).tolist(), len(model.ids_)
     if as_json:
         counts = {
@@ -89,13 +88,34 @@ def graph(
             "unlabelled": n_vertices - sum(sizes),
         }
         fit = {"sizes": sizes, "iterations": model.n_iter_, "converged": model.converged_}
-        say_json(counts | fit | {"notes": table.notes})
+        say_json(counts | fit | {"notes": notes})
         return
     lines = [[str(number), f"{size:,}", percent(size / n_vertices)] for number, size in enumerate(sizes)]
-    say(f"{table.name}: {counted(model.n_edges_, 'edge')} among {n_vertices:,} vertices", *table.notes, "")
+    say(f"{table.name}: {counted(model.n_edges_, 'edge')} among {n_vertices:,} vertices", *notes, "")
     say(*aligned([["cluster", "vertices", "share"], *lines[:_MOST_LINES]]))
     say(*[f"... and {k - _MOST_LINES:,} more; --json lists them all."] * (k > _MOST_LINES), "")
     say(
         *[f"Wrote {path}." for path in (output, report) if path]
         or ["Add -o FILE to write each vertex's cluster."]
     )
+
+
+def _roles(names: tuple[str, ...]) -> str:
+    similarity = f"the similarity {names[2]!r}" if names[2:] else "no similarity"
+    return f"Edges run from {names[0]!r} to {names[1]!r}, with {similarity}; --columns names others."
+
+
+def _look_alikes(ids: "np.ndarray") -> list[str]:
+    """Ids count as typed, since case may be all that tells two apart. But it may also be a slip."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    if not isinstance(ids[0], str):
+        return []
+    folded = pc.utf8_trim(pc.utf8_lower(pc.utf8_normalize(pa.array(ids, pa.large_string()), "NFKC")), " .")
+    repeats = pc.value_counts(folded)
+    repeats = repeats.field("values").filter(pc.greater(repeats.field("counts"), 1))
+    if not len(repeats):
+        return []
+    first, second = ids[pc.equal(folded, repeats[0]).to_numpy(zero_copy_only=False)][:2]
+    return [f"Ids that look alike, such as {first!a} and {second!a}, count as different vertices."]

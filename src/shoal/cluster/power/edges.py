@@ -1,5 +1,6 @@
 """From blocks of ids and similarities to a graph with numbered vertices, which multiplies vectors."""
 
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -39,9 +40,8 @@ class Graph:
     def degrees(self) -> tuple[np.ndarray, np.ndarray]:
         """For each vertex, the sum of its edges' similarities and the sum of their squares."""
         add_up = Multiply.of(np.ones((len(self.ids), 1)))
-        return self.edges.run(add_up).sums[:, 0].copy(), self.edges.run(After(_squared, add_up)).sums[
-            :, 0
-        ].copy()
+        degrees = self.edges.run(add_up).sums[:, 0].copy()
+        return degrees, self.edges.run(After(_squared, add_up)).sums[:, 0].copy()
 
 
 def _squared(block: Block) -> Block:
@@ -96,15 +96,7 @@ class _Reader:
         if not (values.min() >= 0 and values.max() <= _LARGEST_SIMILARITY):
             row = int(np.argmin((values >= 0) & (values <= _LARGEST_SIMILARITY)))
             source, target = (ids[row].as_py() for ids in cells.values())
-            fault = (
-                "is negative"
-                if values[row] < 0
-                else "is too large"
-                if values[row] < np.inf
-                else "is not finite"
-            )
-            value = "empty or NaN" if np.isnan(values[row]) else f"{values[row]:g}"
-            problem = f"has the edge from {source!r} to {target!r}, whose similarity ({value}) {fault}"
+            problem = f"has the edge from {source!r} to {target!r}, whose similarity {_fault(values[row])}"
             raise BadRowError(block.start + row, None, problem)
         if block.weight is None:
             return replace(block, cells=cells, weight=values)
@@ -130,13 +122,29 @@ class _Reader:
 
 
 def _similarities(block: Block, name: str) -> np.ndarray:
+    cells = block.cells[name]
+    if (values := _as_numbers(cells)) is not None:
+        return values
+    row = bisect_left(range(len(cells)), True, key=lambda last: _as_numbers(cells[: last + 1]) is None)
+    problem = (
+        f"holds {cells[row].as_py()!r}, but is taken as the similarity; if the edges have none, name only "
+        "the source and the target (columns=, or --columns)"
+    )
+    raise BadRowError(block.start + row, name, problem)
+
+
+def _as_numbers(cells: pa.Array) -> np.ndarray | None:
     try:
-        return block.cells[name].cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-    except pa.ArrowException as error:
-        raise ValueError(
-            f"column {name!r} is taken as the similarity, but does not hold numbers ({error}); "
-            "if the edges have none, name only the source and target columns"
-        ) from None
+        return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    except pa.ArrowException:
+        return None
+
+
+def _fault(similarity: float) -> str:
+    if np.isnan(similarity):
+        return "is empty or NaN"
+    kind = "negative" if similarity < 0 else "too large" if similarity < np.inf else "not finite"
+    return f"({similarity:g}) is {kind}"
 
 
 def _numbered(block: Block, ids: np.ndarray | None) -> tuple[np.ndarray, Block]:

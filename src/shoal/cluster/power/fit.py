@@ -15,6 +15,7 @@ from shoal.progress import Watcher
 
 #: The arrays of n x p numbers that an iteration holds at once.
 _WORKING_COPIES = 10
+#: The regularisation of a graph whose spectrum turns out crowded.
 _LIGHT_SHARE = 0.05
 
 

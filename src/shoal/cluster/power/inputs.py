@@ -14,6 +14,9 @@ _ROLES = (
     ("dst", "target", "to", "dest", "destination"),
     ("weight", "similarity", "affinity"),
 )
+#: What readers call the nameless first column that pandas and R write.
+_ROW_NUMBERS = ("column 1", "Unnamed: 0", "")
+_NO_SIMILARITY = ("id", "type", "label", "time", "timestamp", "date", "year")
 
 
 def as_edge_table(graph: Any) -> tuple[Any, int | None]:
@@ -68,16 +71,25 @@ def choose_columns(names: Sequence[str], given: Sequence[str] | None) -> tuple[s
             if name not in names:
                 raise ValueError(f"the edges have no column {name!r}; their columns are {listing}")
         return tuple(given)
-    if len(names) < 2:
+    if len(names) > 2 and names[0] in _ROW_NUMBERS and names[1] != "column 2":
+        names = names[1:]
+    *ends, similarity = (next((name for name in names if _plain(name) in role), None) for role in _ROLES)
+    free = [name for name in names if name not in (*ends, similarity)]
+    if len(free) < ends.count(None):
         raise ValueError(f"edges need a source and a target column, but there is only {listing}")
-    named = [next((name for name in names if name.strip().lower() in role), None) for role in _ROLES]
-    known = [name for name in named if name is not None]
-    if len(known) == 3:
-        return tuple(known)
-    if len(names) > 3:
+    chosen = [free.pop(0) if name is None else name for name in ends]
+    if similarity is not None and None not in ends:
+        return *chosen, similarity
+    chosen += [
+        name for name in (similarity, *free) if name is not None and _plain(name) not in _NO_SIMILARITY
+    ]
+    if len(chosen) > 3 or (len(names) > 3 and None in ends):
         raise ValueError(
             f"the edges have {len(names)} columns ({listing}); name those that hold the source, the target "
-            "and, if there is one, the similarity"
+            "and, if there is one, the similarity (columns=, or --columns)"
         )
-    others = (name for name in names if name not in known)
-    return tuple(name or next(others) for name in named[: len(names)])
+    return tuple(chosen)
+
+
+def _plain(name: str) -> str:
+    return name.strip().lower()

@@ -17,6 +17,7 @@ _STRAY_SHARE = 0.02
 _STRAY_DISCOUNT = 0.2
 #: Keeps a step from wiping out a vector altogether.
 _MARGIN = 1e-6
+#: The spectrum is crowded if the last spare eigenvalue is this share of the first.
 _CROWDED = 0.95
 
 
