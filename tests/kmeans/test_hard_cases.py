@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from samples import B, U, blobs, recovers, rng
 from scipy.spatial.distance import cdist
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import adjusted_rand_score
 
 from shoal import KMeans
 from shoal.cluster.kmeans.fit import INITS
@@ -145,3 +146,19 @@ def test_rows_times_centres_may_exceed_32_bits(peak_memory):
 def test_centres_too_large_for_memory_are_refused_before_any_work():
     with pytest.raises(ValueError, match=r"1,718\.0 GB each"):
         fit(scipy.sparse.eye_array(300, 2**30, format="csr"), 200)
+
+
+def test_a_few_distant_rows_do_not_keep_one_of_two_centres():
+    X = rng(0).normal(size=(3000, 2)) * 0.3
+    X[1500:, 0] += 2
+    X[:20, 1] += 8
+    costs = [KMeans(2, random_state=seed).fit(X).inertia_ for seed in range(30)]
+    assert max(costs) < 0.5 * ((X - X.mean(axis=0)) ** 2).sum()
+
+
+def test_swaps_find_sparse_topics_by_cosine():
+    topics = np.repeat(np.arange(4), 100)
+    chances = 0.004 + 0.08 * np.eye(4)[topics].repeat(250, axis=1)
+    X = scipy.sparse.csr_array(1.0 * (rng(0).random(chances.shape) < chances))
+    for seed in range(10):
+        assert adjusted_rand_score(KMeans(4, metric="cosine", random_state=seed).fit(X).labels_, topics) == 1

@@ -145,8 +145,9 @@ class SparseRows(Rows):
     def descend(self, centers: np.ndarray, first_child: np.ndarray) -> np.ndarray:
         left, right = centers[1::2], centers[2::2]
         nodes, thresholds = np.empty(len(self), np.int32), np.zeros(len(centers))
-        thresholds[1::2] = np.einsum("ij,ij->i", right - left, right + left) / 2
-        sparse.descend(*self.arrays, np.ascontiguousarray(centers), first_child, thresholds, nodes)
+        thresholds[1::2] = [np.einsum("i,i->", b - a, b + a) / 2 for a, b in zip(left, right, strict=True)]
+        work = np.tile(np.arange(len(self)), (2, 1)), np.zeros((len(centers), 2), np.int64)
+        sparse.descend(*self.arrays, np.ascontiguousarray(centers), first_child, thresholds, nodes, *work)
         return nodes
 
     def squared_distances(self, centers: Centers) -> np.ndarray:

@@ -171,13 +171,29 @@ def descend(
     first_child: np.ndarray,  # (m,) 0 for a leaf
     thresholds: np.ndarray,  # (m,) for a first child, the step to its sibling times the point between them
     nodes: np.ndarray,  # (n,) filled with each row's leaf
+    order: np.ndarray,  # (2, n) whose first row counts from 0; workspace
+    spans: np.ndarray,  # (m, 2) workspace for where each node's rows are in the order
 ) -> None:
-    for i in range(len(nodes)):
-        node = 0
-        while first_child[node]:
-            left, dot = first_child[node], 0.0
-            for at in range(np.uint64(offsets[i]), np.uint64(offsets[i + 1])):
+    """Take the nodes in turn, and not the rows, so that a node's two children stay in the cache."""
+    spans[0, 0], spans[0, 1] = 0, len(nodes)
+    for node in range(len(first_child)):
+        left, first, stop = first_child[node], spans[node, 0], spans[node, 1]
+        middle, n_far = first, 0
+        for place in range(first, stop):
+            i, dot = order[0, place], 0.0
+            nodes[i] = node
+            for at in range(np.uint64(offsets[i]), np.uint64(offsets[i + 1] if left else 0)):
                 column = np.uint32(indices[at])
                 dot += values[at] * (points[left + 1, column] - points[left, column])
-            node = left + (dot > thresholds[left])
-        nodes[i] = node
+            order[0, middle] = order[1, n_far] = i
+            n_far += dot > thresholds[left]
+            middle = place + 1 - n_far
+        if left:
+            for place in range(n_far):
+                order[0, middle + place] = order[1, place]
+            spans[left, 0], spans[left, 1], spans[left + 1, 0], spans[left + 1, 1] = (
+                first,
+                middle,
+                middle,
+                stop,
+            )

@@ -48,6 +48,12 @@ class Split:
     #: 0 or 1 for each row.
     sides: np.ndarray
     gain: float
+    far_share: float
+
+    @property
+    def merit(self) -> float:
+        """Of splits that gain about the same, the more even one makes a shallower and quicker tree."""
+        return self.gain * max(self.far_share * (1 - self.far_share), 1e-6) ** 0.03
 
     def children(self, leaf: Leaf) -> list[Leaf]:
         blocks = {side: leaf.block.take(np.flatnonzero(self.sides == side)) for side in (0, 1)}
@@ -67,17 +73,17 @@ class TwoMeans:
         if leaf.squared[farthest] <= rounding_floor(leaf.center[None])[0]:
             return None
         running = np.cumsum(leaf.block.weights * leaf.squared)
-        by_cost = running.searchsorted((1 - np.random.default_rng(seed).random(self.n_init)) * running[-1])
-        targets = leaf.block.rows.take(
-            np.concatenate([[farthest, farthest], by_cost])[: self.n_init]
-        ).to_dense()
+        draws = np.random.default_rng(seed).random(2 * self.n_init)
+        places = np.concatenate([[farthest], running.searchsorted((1 - draws) * running[-1])])
+        rows = leaf.block.rows.take(places).to_dense()
+        # A plane through the centre, or between two rows, finds even splits. One halfway out to the farthest
+        # row finds a small, distant group, which shows its gain at once.
+        starts = [(2 * leaf.center - rows[0], rows[0], _ROUGH_TOL), (leaf.center, rows[0], 0.5)]
+        starts += [(rows[at], rows[at + 1], _ROUGH_TOL) for at in range(1, len(rows), 2)]
         best = None
-        for number, target in enumerate(targets):
-            # A plane through the centre finds even splits, and one halfway out finds a small, distant group.
-            # Such a group shows its gain at once.
-            opposite, tol = (leaf.center, 0.5) if number % 2 else (2 * leaf.center - target, _ROUGH_TOL)
-            split = self._iterate(leaf, np.array([opposite, target]), max(self.tol, tol))
-            if split and (best is None or split.gain > best.gain * (1 + 1e-12)):
+        for near, far, tol in starts[: self.n_init]:
+            split = self._iterate(leaf, np.array([near, far], np.float64), max(self.tol, tol))
+            if split and (best is None or split.merit > best.merit * (1 + 1e-12)):
                 best = split
         return best
 
@@ -98,7 +104,7 @@ class TwoMeans:
                 means, centers = centers, unit_length(centers)
                 axes[0], thresholds[0] = centers[1] - centers[0], 0
                 gain = 2 * np.einsum("i,ij,ij->", halves[:, -1], means, centers - leaf.center)
-            previous, split = split, Split(centers, sides, gain)
+            previous, split = split, Split(centers, sides, gain, halves[1, -1] / leaf.size)
             if previous and gain - previous.gain <= tol * gain:
                 break
         return split

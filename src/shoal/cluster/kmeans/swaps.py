@@ -16,6 +16,7 @@ from shoal.data.centers import Centers
 from shoal.data.dataset import Dataset
 from shoal.data.dense import DenseRows
 from shoal.kernels.halves import part_halves
+from shoal.kernels.kmeans import move_to_means
 
 _SETTLE = Stopping(max_iter=10, within=True, least_gain=1e-3)
 _SPLIT_STEPS = 3
@@ -26,7 +27,7 @@ _MOST_ROUNDS = 50
 def search(data: Dataset, start: np.ndarray, spherical: bool) -> Run:
     """Settle the centres, then swap while that lowers the cost."""
     best = lloyd(data, start, _SETTLE, spherical)
-    for _ in range(_MOST_ROUNDS if len(start) > 2 else 0):
+    for _ in range(_MOST_ROUNDS if len(start) > 1 else 0):
         swapped = _swap(data, best)
         if swapped is None:
             break
@@ -42,28 +43,31 @@ def search(data: Dataset, start: np.ndarray, spherical: bool) -> Run:
 
 def _swap(data: Dataset, run: Run) -> np.ndarray | None:
     """The centres after every swap that promises a gain or, failing that, the best near miss."""
-    centers, weights = run.centers.values, run.totals.weights
-    losses, partners = _merge_losses(run.centers, weights)
+    # Estimates use the means, which on the sphere lie inside the centres, so that gains and losses compare.
+    weights, means = run.totals.weights, np.empty_like(run.centers.values)
+    move_to_means(run.totals.table, run.centers.values, means, np.empty(len(means)))
+    losses, partners = merge_losses(Centers(means), weights)
     if losses.min() > 2 * run.totals.costs.max():  # No split gains more than its cluster's cost.
         return None
-    halves, gains = _estimate_splits(data, run)
-    swapped, touched = centers.copy(), set[int]()
+    halves, gains = _estimate_splits(data, run, means)
+    swapped, touched = means.copy(), set[int]()
     mergers = iter(np.argsort(losses, kind="stable").tolist())
     for split in np.argsort(-gains, kind="stable").tolist():
         if split in touched:
             continue
-        freed = next((j for j in mergers if not {j, partners[j]} & (touched | {split})), None)
+        # The freed centre's partner may be the cluster that splits, whose halves then take its rows.
+        freed = next((j for j in mergers if j != split and not {j, partners[j]} & touched), None)
         if freed is None or gains[split] <= losses[freed] * (1 if touched else 0.5):
             break
         partner = partners[freed]
         share = weights[freed] / (weights[freed] + weights[partner] or 1)
-        swapped[partner] += share * (centers[freed] - centers[partner])
+        swapped[partner] += share * (means[freed] - means[partner])
         swapped[[split, freed]] = halves[split]
         touched |= {split, freed, partner}
     return swapped if touched else None
 
 
-def _merge_losses(centers: Centers, weights: np.ndarray) -> tuple[np.ndarray, list[int]]:
+def merge_losses(centers: Centers, weights: np.ndarray) -> tuple[np.ndarray, list[int]]:
     """Each cluster's cheapest partner, and what merging with it adds to the cost (Ward's formula)."""
     k, points = len(centers), DenseRows(centers.values)
     inverse = 1 / np.maximum(weights, 1e-300)
@@ -76,14 +80,14 @@ def _merge_losses(centers: Centers, weights: np.ndarray) -> tuple[np.ndarray, li
     return losses, partners.tolist()
 
 
-def _estimate_splits(data: Dataset, run: Run) -> tuple[np.ndarray, np.ndarray]:
+def _estimate_splits(data: Dataset, run: Run, means: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A few steps of 2-means in every cluster at once, starting towards its farthest row.
 
     Returns (k, 2, d) the means of each cluster's halves, and (k,) what a centre for each half would save.
     """
     axes = data.run(_Farthest(run.centers)).rows
-    axes -= run.centers.values
-    thresholds, gains = np.einsum("ij,ij->i", axes, run.centers.values), np.empty(len(axes))
+    axes -= means
+    thresholds, gains = np.einsum("ij,ij->i", axes, means), np.empty(len(axes))
     for _ in range(_SPLIT_STEPS):
         halves = data.run(_Halve(run.centers, axes, thresholds)).table
         part_halves(halves, axes, thresholds, gains)
