@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from samples import recovers, rng
 from sklearn.datasets import make_moons
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score
 from sklearn.neighbors import kneighbors_graph
 
@@ -117,6 +118,16 @@ def test_a_group_of_light_edges_is_not_drowned():
 def test_long_thin_shapes():
     X, moon = make_moons(1000, noise=0.07, random_state=0)
     assert same_groups(fit(kneighbors_graph(X, 10)).labels_, moon)
+
+
+def test_a_long_path_is_cut_once_near_the_middle():
+    [cut] = np.flatnonzero(np.diff(fit([(i, i + 1) for i in range(999)]).labels_))
+    assert abs(cut - 500) < 25
+
+
+def test_a_fit_that_does_not_settle_says_so():
+    with pytest.warns(ConvergenceWarning, match="had not settled after max_iter=2000"):
+        assert recovers(fit(G, tol=0).labels_, 2)
 
 
 @pytest.mark.parametrize("options", [{}, {"n_vectors": 1, "regularization": 0}])

@@ -1,5 +1,7 @@
 """Duplicates, outliers, odd units and graphs in pieces are ordinary input."""
 
+import runpy
+
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
@@ -173,6 +175,15 @@ def test_public_shapes(public_data):
         np.mean([score(path, adjusted_rand_score) for path in (public_data / "shapes").glob("*.parquet")])
         >= 0.92
     )
+
+
+@pytest.mark.parametrize("family", ["SHAPES", "HELD_OUT"])
+@pytest.mark.filterwarnings("ignore:the graph has")
+def test_shapes_with_noise_outliers_and_uneven_groups(family, pytestconfig):
+    shapes = runpy.run_path(pytestconfig.rootpath / "benchmarks" / "shapes.py")
+    samples = [shapes["make"](shape, seed=100) for shape in shapes[family].values()]
+    scores = [adjusted_rand_score(y[y >= 0], fit(X, y.max() + 1).labels_[y >= 0]) for X, y in samples]
+    assert np.mean(scores) >= 0.92
 
 
 @pytest.mark.parametrize(("name", "least"), [("pendigits", 0.85), ("letters", 0.43)])

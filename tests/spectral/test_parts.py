@@ -8,9 +8,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from samples import rng
 from scipy import sparse
 from scipy.spatial.distance import cdist
+from sklearn.neighbors import kneighbors_graph
 
 from shoal.cluster.spectral.eigen import leading_eigenvectors
-from shoal.cluster.spectral.graphs import distinct, normalized
+from shoal.cluster.spectral.graphs import Connectivity, distinct, normalized, without_self
+from shoal.cluster.spectral.groups import embedded_centers, in_order_of_appearance
 from shoal.cluster.spectral.neighbors import Index
 from shoal.data.block import Block
 from shoal.data.dense import DenseRows
@@ -58,6 +60,21 @@ def test_copies_become_one_point_with_their_weight():
     points, masses, places = distinct(Block(rows, weight=np.array([1.0, 2, 3, 4, 5])))
     assert points.values.tolist() == [[-3, 5], [1, 1], [2, 0]]
     assert (masses.tolist(), places.tolist()) == ([5, 6, 4], [2, 1, 2, 1, 0])
+
+
+@given(st.integers(2, 60), st.integers(1, 20))
+def test_one_sided_edges_count_half(n, count):
+    X, count = rng(n).normal(size=(n, 3)), min(count, n - 1)
+    found = without_self(Index(DenseRows(X)).nearest(DenseRows(X), count + 1))
+    directed = kneighbors_graph(X, count).toarray()
+    assert_array_equal(Connectivity(count + 1).affinities(found).toarray(), (directed + directed.T) / 2)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_k_means_on_an_embedding_finds_groups_of_very_different_sizes(seed):
+    groups = np.repeat(np.arange(30), 5 + np.arange(30) ** 2)
+    points = np.eye(30)[groups] + 0.03 * rng(seed).normal(size=(len(groups), 30))
+    assert_array_equal(in_order_of_appearance(points, embedded_centers(points, None, 30, seed, 1))[1], groups)
 
 
 @pytest.mark.parametrize("copies", [1, 4])

@@ -144,6 +144,12 @@ def test_files_give_the_model_that_arrays_give(n_landmarks, tmp_path):
     assert_array_equal(model.predict(R), fit(R, n_landmarks=n_landmarks).labels_)
 
 
+def test_a_graph_too_large_for_the_budget_is_refused(tmp_path):
+    np.save(tmp_path / "rings.npy", R)
+    with pytest.raises(ValueError, match="2,000 points to 1,500 neighbours each would take"):
+        fit(shoal.scan(tmp_path / "rings.npy", memory="64MB"), n_neighbors=1500)
+
+
 def test_the_order_of_the_rows_changes_nothing():
     order = rng(0).permutation(len(U))
     assert_array_equal(fit(U[order], 5).labels_, fit(U, 5).labels_[order])

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
 from shoal.checks import check_array, check_choice, check_count, check_number, seed_from
 from shoal.cluster.base import warn_if_clusters_are_empty
@@ -15,6 +16,9 @@ from shoal.cluster.power.inputs import as_edge_table
 from shoal.data.request import Request
 from shoal.estimator import Estimator
 from shoal.progress import Progress
+
+#: Communities take a few dozen iterations, but a long thin graph takes about as many as it is long.
+_USUAL_MAX_ITER = 2000
 
 
 class PowerIterationClustering(Estimator):
@@ -73,7 +77,7 @@ class PowerIterationClustering(Estimator):
         n_vectors: int | str = "auto",
         regularization: float | str = "auto",
         init: str = "random",
-        max_iter: int = 200,
+        max_iter: int = _USUAL_MAX_ITER,
         tol: float = 0.01,
         random_state: Any = None,
         n_jobs: int | None = None,
@@ -109,6 +113,12 @@ class PowerIterationClustering(Estimator):
         if n_alone := np.count_nonzero(self.labels_ < 0):
             subject = "1 vertex has" if n_alone == 1 else f"{n_alone:,} vertices have"
             warnings.warn(f"{subject} no edge to another vertex, and so the label -1", stacklevel=2)
+        # Under a lower limit, stopping early is what was asked for.
+        if not self.converged_ and self.n_iter_ >= _USUAL_MAX_ITER:
+            message = (
+                f"the vectors had not settled after max_iter={self.max_iter}, so the groups are approximate"
+            )
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
         warn_if_clusters_are_empty(self.cluster_sizes_, converged=False)
         return self
 

@@ -32,6 +32,7 @@ _MOST_EXACT = 20_000
 #: The most points between all of which "rbf" is computed.
 _MOST_COMPLETE = 2000
 _BYTES_A_POINT_AND_CLUSTER = 80
+_BYTES_AN_EDGE = 70
 
 #: From wide to narrow. Wide graphs see through noise, and narrow ones follow thin shapes.
 _NEIGHBORHOODS = (
@@ -114,20 +115,22 @@ def _all_rows(data: Dataset, settings: Settings) -> Vertices:
     block = gather(data)
     counted = block if block.weights.all() else block.take(np.flatnonzero(block.weights))
     points, masses, places = distinct(replace(counted, rows=searchable(counted.rows)))
-    graphs = _neighbor_graphs(points, masses, settings, data.n_jobs)
+    graphs = _neighbor_graphs(points, masses, settings, data)
     return Vertices(masses, graphs, Nearby(Index(points)), places if counted is block else None)
 
 
 def _neighbor_graphs(
-    points: Rows, masses: np.ndarray, settings: Settings, n_jobs: int | None
+    points: Rows, masses: np.ndarray, settings: Settings, data: Dataset
 ) -> Iterator[csr_array]:
     if len(points) == 1:
         yield csr_array((1, 1))
         return
     neighborhoods = _neighborhoods(settings, len(points))
-    with MemoryDataset.of(Block(points), n_jobs) as rows:
-        search = FindNearest(Index(points), max(each.reach for each in neighborhoods) + 1)
-        found = without_self(Neighbors(**rows.collect(search)))
+    count = min(max(each.reach for each in neighborhoods) + 1, len(points))
+    what = f"the edges from {len(points):,} points to {count - 1:,} neighbours each"
+    data.require_memory(_BYTES_AN_EDGE * len(points) * count, what, "lower n_neighbors or allow more memory")
+    with MemoryDataset.of(Block(points), data.n_jobs) as rows:
+        found = without_self(Neighbors(**rows.collect(FindNearest(Index(points), count))))
     for neighborhood in neighborhoods:
         graph = neighborhood.affinities(found)
         # An edge stands for one between every copy of its two ends.
@@ -163,7 +166,7 @@ def _landmarks(data: Dataset, settings: Settings) -> Vertices:
     gram = data.run(Weave(nearby, tie))
     masses = np.maximum(gram.masses, 1e-9 * gram.masses.max())
     if are_rows:  # No rows lie between them to weave a graph from.
-        graphs = _neighbor_graphs(points, masses, settings, data.n_jobs)
+        graphs = _neighbor_graphs(points, masses, settings, data)
     elif settings.affinity == "auto":
         graphs = iter([sharpened(gram.matrix, nearby.index, masses)])
     else:

@@ -140,15 +140,20 @@ def gaussian(squared: np.ndarray, widths: np.ndarray) -> np.ndarray:
 def by_row(indices: np.ndarray, weights: np.ndarray, n_columns: int) -> csr_array:
     """The matrix whose row i has `weights[i]` in the columns `indices[i]`."""
     n, m = indices.shape
-    offsets = np.arange(n + 1, dtype=np.int32 if n * m < 2**31 else np.int64) * m
+    offsets = np.arange(n + 1, dtype=_index_type(n * m)) * m
     return csr_array((weights.ravel(), indices.ravel(), offsets), shape=(n, n_columns))
+
+
+def _index_type(n_entries: int) -> type:
+    return np.int32 if n_entries < 2**31 else np.int64
 
 
 def _symmetric(neighbors: np.ndarray, weights: np.ndarray, one_sided: float) -> csr_array:
     """Each edge both ways. Its weight must not depend on the end that lists it."""
     neighbors, (n, m) = np.ascontiguousarray(neighbors), neighbors.shape
     incoming = np.bincount(neighbors.ravel(), minlength=n)
-    values, indices, offsets = np.empty(2 * n * m), np.empty(2 * n * m, np.int32), np.empty(n + 1, np.int32)
+    values, indices = np.empty(2 * n * m), np.empty(2 * n * m, np.int32)
+    offsets = np.empty(n + 1, _index_type(len(values)))
     ends = np.cumsum(incoming + m) - incoming
     join_directions(neighbors, weights, one_sided, ends, np.full(n, -1), values, indices, offsets)
     return csr_array((values[: offsets[-1]], indices[: offsets[-1]], offsets), shape=(n, n))

@@ -4,8 +4,7 @@ import numpy as np
 
 from shoal.cluster.kmeans.lloyd import Stopping, lloyd
 from shoal.cluster.kmeans.seeding import plus_plus, representative_sample, thinned
-from shoal.cluster.kmeans.swaps import _merge_losses as merge_losses
-from shoal.cluster.kmeans.swaps import search
+from shoal.cluster.kmeans.swaps import merge_losses, search
 from shoal.data.block import Block
 from shoal.data.centers import Centers
 from shoal.data.dense import DenseRows

@@ -19,7 +19,9 @@ from shoal.data.rows import Rows
 from shoal.data.sampling import sample_limit
 from shoal.kernels.draws import subseed
 
+#: Landmarks are evenly spaced, so their local scales can be narrower than those of rows.
 _SHARPNESS = 1.5
+#: As in `LocalScales`.
 _THINNING = 2
 _ROWS_A_LANDMARK = 20
 _SETTLE = Stopping(max_iter=5, tol=0.0)
