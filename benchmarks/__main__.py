@@ -11,16 +11,17 @@ from pathlib import Path
 from benchmarks.harness import TABLES
 
 HERE = Path(__file__).parent
-PAGE = HERE.parent / "docs" / "benchmarks.md"
+DOCS = HERE.parent / "docs"
 
 
 def publish(name, text):
     """Put a table between its markers in the docs, or at the end if it is new."""
     section = f"<!-- {name} -->\n{text}\n<!-- /{name} -->"
+    path = DOCS / ("survey.md" if name.startswith("survey") else "benchmarks.md")
     page, found = re.subn(
-        f"<!-- {name} -->.*<!-- /{name} -->", lambda _: section, PAGE.read_text(), flags=re.DOTALL
+        f"<!-- {name} -->.*<!-- /{name} -->", lambda _: section, path.read_text(), flags=re.DOTALL
     )
-    PAGE.write_text(page if found else f"{page}\n{section}\n")
+    path.write_text(page if found else f"{page}\n{section}\n")
 
 
 def main():
@@ -31,7 +32,7 @@ def main():
     parser.add_argument("names", nargs="*", help=f"tables, or how their names begin: {', '.join(TABLES)}")
     size = parser.add_mutually_exclusive_group()
     size.add_argument("--quick", action="store_true", help="smaller data, for daily use")
-    size.add_argument("--publish", action="store_true", help="write the tables into docs/benchmarks.md")
+    size.add_argument("--publish", action="store_true", help="write the tables into the docs")
     options = parser.parse_args()
     starts = tuple(start for start in options.names or [""] if start not in TABLES)
     names = [name for name in TABLES if name in options.names or name.startswith(starts)]

@@ -1,8 +1,10 @@
 """Every estimator's default fit and predictions beside its peers', on many shapes and kinds of input."""
 
+import tempfile
 import tracemalloc
 import warnings
 from functools import cache, partial
+from pathlib import Path
 
 import numpy as np
 
@@ -106,9 +108,13 @@ def accepts(call):
     return True
 
 
-def survey(name, quick):
+def quality(name, y, labels):
     from sklearn.metrics import adjusted_rand_score
 
+    return f"{adjusted_rand_score(y, labels) if name in CLUSTERERS else np.mean(labels == y):.3f}"
+
+
+def survey(name, quick):
     measure = "adjusted Rand index" if name in CLUSTERERS else "training accuracy"
     table = Table(
         f"Survey: {name}", f"Default settings, beside the fastest peer. In brackets, the {measure}."
@@ -134,8 +140,8 @@ def survey(name, quick):
         row = {"input": f"{X.shape[0]:,} × {X.shape[1]:,}, {label}"}
         for title, who in {"shoal": "shoal", "peer": peer}.items():
             labels = predicted[who].result if who in predicted else fitted[who].result.labels_
-            quality = adjusted_rand_score(y, labels) if name in CLUSTERERS else np.mean(labels == y)
-            row[title] = f"{'' if who == title else who + ' '}{seconds(fitted[who].seconds)} ({quality:.3f})"
+            cell = f"{seconds(fitted[who].seconds)} ({quality(name, y, labels)})"
+            row[title] = cell if who == title else f"{who} {cell}"
         row["fit"] = f"{fitted[peer].seconds / fitted['shoal'].seconds:.1f}×"
         if len(predicted) > 1:
             ours, *others = (timing.seconds for timing in predicted.values())
@@ -151,6 +157,44 @@ def quietly(name, quick):
 
 for _name in CLUSTERERS + CLASSIFIERS:
     benchmark(f"survey-{_name}")(partial(quietly, _name))
+
+
+@benchmark("survey-files")
+def from_files(quick):
+    import pandas as pd
+
+    table = Table(
+        "Survey: from a Parquet file",
+        "A default fit from a file of 17 float64 columns, and predictions for it in memory. The peer reads "
+        "the file with pandas for each. In brackets, the adjusted Rand index or the training accuracy.",
+    )
+    for name in CLUSTERERS + CLASSIFIERS:
+        X, y = groups(int(MOST_CELLS.get(name, 1e7) / 17 / (10 if quick else 1)), 17)
+        frame, target = pd.DataFrame(X).add_prefix("x"), "y" if name in CLASSIFIERS else None
+        with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
+            frame.assign(y=y).to_parquet(path := Path(folder, "rows.parquet"))
+            contestants = {"shoal": partial(scanned, name, path, list(frame), target)}
+            contestants |= {who: partial(loaded, kind, name, path) for who, kind in peers(name).items()}
+            timings = race(contestants, rounds=2, slow_seconds=0.5)
+        fastest = min(list(timings)[1:], key=lambda who: timings[who].seconds)
+        pair = {"shoal": timings["shoal"], "fastest peer": timings[fastest]}
+        table.add_race(f"{name}, {len(X):,} rows", pair, partial(quality, name, y))
+    return table
+
+
+def scanned(name, path, columns, target):
+    rows = shoal.scan(path, columns=columns)
+    return make(getattr(shoal, name), name).fit(rows, target).predict(rows).collect()
+
+
+def loaded(kind, name, path):
+    import pandas as pd
+
+    frame = pd.read_parquet(path)
+    model = make(kind, name).fit(frame.drop(columns="y"), frame["y"])
+    return (
+        model.predict(pd.read_parquet(path).drop(columns="y")) if hasattr(model, "predict") else model.labels_
+    )
 
 
 @benchmark("growth")
