@@ -17,7 +17,6 @@ from shoal.explain.choose import Comparison
 from shoal.explain.history import History, recorded_fit
 from shoal.explain.methods import check_clusterer, method_of
 from shoal.explain.profiles import profile
-from shoal.explain.wording import amount
 
 __all__ = [
     "History",
@@ -39,13 +38,15 @@ def sizes(model: Any, X: Any = None, ax: Axes | None = None) -> Axes:
     counts = (
         model.cluster_sizes_ if X is None else np.array([each.size for each in profile(model, X).clusters])
     )
-    return figures.sizes(_axes(ax), counts)
+    return figures.sizes(_axes(ax, down=len(counts)), counts)
 
 
 def heat_map(model: Any, X: Any, ax: Axes | None = None) -> Axes:
     """Each cluster's typical values in the columns that differ most, shaded by how they stand out."""
     found = profile(model, X)
-    return figures.heat_map(_axes(ax), found)
+    return figures.heat_map(
+        _axes(ax, len(found.clusters), min(len(found.columns), figures.MOST_COLUMNS)), found
+    )
 
 
 def cluster_map(model: Any, X: Any, ax: Axes | None = None) -> Axes:
@@ -71,12 +72,12 @@ def convergence(history: Any, ax: Axes | None = None) -> Axes:
 
 
 def dendrogram(model: Any, ax: Axes | None = None) -> Axes:
-    """The tree of a fitted `BisectingKMeans`. Past 40 clusters, the lowest splits are folded into counts."""
+    """The tree of a fitted `BisectingKMeans`. The lowest splits fold into counts if room runs out."""
     if not hasattr(model, "linkage"):
         raise ValueError(f"a {type(model).__name__} has no tree to draw; BisectingKMeans has")
     if not len(linkage := model.linkage()):
         raise ValueError("a tree of one cluster has no splits to draw")
-    return figures.dendrogram(_axes(ax), linkage)
+    return figures.dendrogram(_axes(ax, across=len(linkage)), linkage)
 
 
 def embedding(model: Any, X: Any = None, ax: Axes | None = None) -> Axes:
@@ -93,17 +94,18 @@ def iterations(estimator: Any, X: Any, axes: Any = None, *, most: int = 12) -> n
     """Fit a copy of `estimator`, and draw its clusters as they stood after each iteration, in a grid.
 
     A long fit shows its first iterations, and then ever fewer up to its last: `most` in all, or as many as
-    there are `axes`. Returns the axes that were drawn on. The default start of `KMeans` leaves little to
-    watch, so try `init="random", n_init=1`.
+    there are `axes`. Returns the axes that were drawn on. The fit has one start, whatever `n_init` says.
+    The default start of `KMeans` leaves little to watch, so try `init="random"`.
 
     >>> import shoal
     >>> X = np.random.default_rng(0).random((500, 2))
-    >>> len(iterations(shoal.KMeans(4, init="random", n_init=1, random_state=0), X, most=3))
+    >>> len(iterations(shoal.KMeans(4, init="random", random_state=0), X, most=3))
     3
     """
     check_clusterer(estimator, "estimator")
-    most = check_count("most", most) if axes is None else np.size(axes)
-    model, history = recorded_fit(estimator, X, keep_models=True)
+    most = check_count("most", most) if axes is None else check_count("the number of axes", np.size(axes))
+    one_start = {"n_init": 1} if hasattr(estimator, "n_init") else {}
+    model, history = recorded_fit(estimator, X, keep_models=True, **one_start)
     found = profile(model, X)
     block, placed = scene.dots(found), scene.map_of(model, found)
     steps = [step for step in history.steps if step.iteration < model.n_iter_]
@@ -115,8 +117,8 @@ def iterations(estimator: Any, X: Any, axes: Any = None, *, most: int = 12) -> n
     method = method_of(model)
     with MemoryDataset.of(block) as rows:
         for ax, step in zip(grid, shown, strict=False):
-            figures.scatter(ax, replace(placed, labels=step.predict(rows), axis_names=("", "")), dot_area=0.4)
-            title = f"{step.n_iter_}: {method.objective} {amount(getattr(step, method.attribute), 5)}"
+            figures.scatter(ax, replace(placed, labels=step.predict(rows), axis_names=("", "")), small=True)
+            title = f"iteration {step.n_iter_}\n{method.objective} {getattr(step, method.attribute):.5g}"
             ax.set(xticks=[], yticks=[])
             ax.set_title(title, size="medium")
     for ax in grid[len(shown) :]:
@@ -124,8 +126,10 @@ def iterations(estimator: Any, X: Any, axes: Any = None, *, most: int = 12) -> n
     return grid[: len(shown)]
 
 
-def _axes(ax: Axes | None) -> Axes:
-    return _grid(1, (6.4, 4.2))[0] if ax is None else ax
+def _axes(ax: Axes | None, across: int = 0, down: int = 0) -> Axes:
+    """The given axes, or new ones with room for so many labels across and down."""
+    inches = np.clip([2.5 + 0.45 * across, 0.8 + 0.22 * down], [6.4, 4.2], [13, 9.6])
+    return _grid(1, (inches[0], inches[1]))[0] if ax is None else ax
 
 
 def _grid(count: int, inches: tuple[float, float] = (2.8, 2.5)) -> np.ndarray:

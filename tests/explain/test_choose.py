@@ -99,6 +99,23 @@ def test_the_end_of_the_range_is_flagged():
     assert "more may fit better" in compare_ks(KMEANS, blobs(6, 6, 50, 10, 0), range(2, 5)).summary()
 
 
+@pytest.mark.parametrize("method", ["KMeans", "GaussianMixture"])
+def test_the_usual_range_grows_to_reach_many_groups(method):
+    X = 12 * np.indices((4, 4)).reshape(2, -1).T.repeat(30, axis=0) + rng(0).normal(size=(480, 2))
+    comparison = compare_ks(getattr(shoal, method)(random_state=0), X)
+    assert (comparison.best_k, comparison.clear, comparison.at_limit) == (16, True, False)
+
+
+def test_the_usual_range_suits_few_rows_and_ratings():
+    assert max(compare_ks(KMEANS, rng(0).random((32, 3))).scores) == 6
+    assert max(compare_ks(KMEANS, rng(0).integers(1, 6, (600, 2))).scores) == 10
+
+
+def test_groups_that_hardly_stand_apart_are_called_faint():
+    assert "faint" in compare_ks(KMEANS, blobs(3, 30, 100, 4, 0)).summary()
+    assert "faint" not in compare_ks(KMEANS, B).summary()
+
+
 def test_rows_of_no_weight_do_not_count():
     X, weights = blobs(4, 4, 100, 10, 0), np.repeat([1, 2, 1, 0], 100)
     assert shoal.choose_k(KMEANS, X, sample_weight=weights).best_k == 3

@@ -44,6 +44,23 @@ def test_each_rows_silhouette_over_many_blocks_and_rounds(metric, form, monkeypa
     assert_allclose(*both("silhouette_samples", form(X), labels, metric=metric), atol=1e-9)
 
 
+def test_cosine_has_no_limit_on_rows():
+    X, labels = np.tile([[1.0, 0], [2, 0], [0, 3]], (400_000, 1)), np.tile([0, 0, 1], 400_000)
+    assert metrics.silhouette_score(X, labels, metric="cosine") == 1
+
+
+def test_clusters_of_one_direction_score_zero():
+    X = rng(0).uniform(1, 9, (600, 1)) * rng(1).random(5)
+    assert not metrics.silhouette_samples(X, GROUPS, metric="cosine").any()
+
+
+def test_n_jobs_applies_when_a_model_gives_the_labels():
+    model = shoal.KMeans(3).fit(B)
+    with pytest.raises(ValueError, match="n_jobs=0"):
+        metrics.davies_bouldin_score(B, model, n_jobs=0)
+    assert model.n_jobs is None
+
+
 @pytest.mark.parametrize("name", SCORES)
 @pytest.mark.parametrize("X", [B + 1e9, B * 1e-12, scipy.sparse.csr_array(B), pd.DataFrame(B)])
 def test_offset_unit_and_form_change_nothing(name, X):

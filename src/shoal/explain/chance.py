@@ -6,7 +6,7 @@ column's own distribution, less any dip between two peaks.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import isotonic_regression
@@ -31,6 +31,7 @@ _MOST_KS = 9
 _FEW_VALUES = 10
 _KNOTS = 100
 _NEIGHBORS = 5
+_FEW_KS, _MANY_KS = (2, 3, 4, 6), (10, 12, 15, 20, 28, 40)
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,10 @@ class Evidence:
     @property
     def clear(self) -> bool:
         return bool((self.observed - self.expected > self.margin).any())
+
+    def capped(self, scores: dict[int, float]) -> "Evidence":
+        """With no silhouette above its `scores`, which come from more rows and so owe less to luck."""
+        return replace(self, observed=np.minimum(self.observed, [scores.get(k, 1) for k in self.ks.tolist()]))
 
     def lead(self, k: int) -> float:
         return float(np.interp(k, self.ks, self.observed - self.expected))
@@ -71,17 +76,32 @@ class Trial:
         some = ks if len(ks) <= _MOST_KS else [best, *(ks[place] for place in places)]
         tried = np.unique(np.clip(some, 2, max(len(self._blocks[0]) // 3, 2)))
 
-        def curve(_: Dataset, block: Block) -> list[float]:
-            distances = Distances(block)
-            with MemoryDataset.of(block, n_jobs=1) as rows:
-                fits = [fit_kmeans(rows, k, self._seed, n_init=3 if k < 4 else 1) for k in tried.tolist()]
-            return [distances.silhouette(block.rows.nearest(fit.centers)) for fit in fits]
-
-        observed, *others = np.array(self._data.each(curve, self._blocks))
+        observed, *others = np.array(
+            self._data.each(lambda _, block: self._curve(block, tried), self._blocks)
+        )
         variance = np.var(others, axis=0, ddof=1)
         expected, luck = np.mean(others, axis=0), 0.02 + 3 * np.sqrt((variance + np.median(variance)) / 2)
         # A handful of rows varies so much that only this cap lets their groups count, however far apart.
         return Evidence(tried, observed, expected, np.maximum(np.minimum(luck, 0.6 * (1 - expected)), 0.04))
+
+    def many_groups(self) -> int:
+        """Roughly how many groups there are, if ten or more fit far better than a few; and else 0."""
+        rows = self._blocks[0]
+        ks = np.array([*_FEW_KS, *(k for k in _MANY_KS if 8 * k <= len(rows))])
+        # Among ratings and codes, each combination of values would pass for a group.
+        if len(ks) == len(_FEW_KS) or 2 * len(np.unique(rows.rows.to_dense(), axis=0)) < len(rows):
+            return 0
+        scores = np.array(self._curve(rows, ks))
+        k = int(ks[scores.argmax()])
+        return (
+            k if scores.max() > scores[: len(_FEW_KS)].max() + 0.05 and self.silhouettes([k], k).clear else 0
+        )
+
+    def _curve(self, block: Block, ks: np.ndarray) -> list[float]:
+        distances = Distances(block)
+        with MemoryDataset.of(block, n_jobs=1) as rows:
+            fits = [fit_kmeans(rows, k, self._seed, n_init=3 if k < 4 else 1) for k in ks.tolist()]
+        return [distances.silhouette(block.rows.nearest(fit.centers)) for fit in fits]
 
     def cuts_through_gaps(self, cluster: Callable[[np.ndarray], np.ndarray]) -> bool:
         """Whether a method parts far fewer near neighbours in the rows than it must in their look-alikes.

@@ -14,10 +14,13 @@ from shoal.data.dataset import Dataset
 from shoal.data.threads import serial_blas
 from shoal.explain.chance import Evidence, Trial
 from shoal.explain.criteria import Criterion, criterion_for, with_k
+from shoal.explain.methods import kind_of
 from shoal.explain.wording import listed
 
-_USUAL_KS = range(2, 11)
+_USUAL_LIMIT = 10
 _MOST_KS = 500
+#: Kaufman and Rousseeuw's (1990) least silhouette of any substance.
+_FAINT = 0.25
 STARTS = ("init", "means_init", "weights_init", "precisions_init")
 
 
@@ -31,6 +34,7 @@ class Comparison:
     criterion: str
     meaning: str = field(repr=False)
     higher_is_better: bool = field(repr=False)
+    tolerance: float = field(repr=False)
     #: False when the rows split no better than look-alikes without groups. None for a precomputed affinity.
     clear: bool | None
     #: The silhouettes of such look-alikes at some k, where they compare with `scores`.
@@ -52,25 +56,37 @@ class Comparison:
 
     @property
     def passed_over(self) -> list[int]:
-        """The values of k that outscore the best, but hardly outscore rows without groups."""
+        """The values of k that outscore the best only by chance or, in a mixture, by fitting a few rows."""
         sign = 1 if self.higher_is_better else -1
-        return [k for k in self.scores if sign * self.scores[k] > sign * self.scores[self.best_k]]
+        return [k for k in self.scores if sign * (self.scores[k] - self.scores[self.best_k]) > 1e-9]
+
+    @property
+    def faint(self) -> bool:
+        """Whether the groups, though more than chance, are hardly farther apart than they are wide."""
+        return bool(self.clear) and "silhouette" in self.criterion and self.scores[self.best_k] < _FAINT
+
+    def is_as_good(self, k: int) -> bool:
+        """Whether k was tried, and fits about as well as the best."""
+        is_sound = k in self.scores and k not in self.passed_over
+        return is_sound and abs(self.scores[k] - self.scores[self.best_k]) <= self.tolerance
 
     def summary(self) -> str:
         """The verdict in plain sentences."""
-        k, tried = self.best_k, f"{min(self.scores)} to {max(self.scores)}"
+        k, first, last = self.best_k, min(self.scores), max(self.scores)
         if self.clear is False:
             verdict = "There are no clear groups: these rows split no better than similar rows without any."
             sentences = [verdict, *[f"Take the {k} clusters as a convenient split."] * (k > 1)]
         else:
+            tried = f"{first} to {last}" if 1 < len(self.scores) == last - first + 1 else "those tried"
             sentences = [f"{k} clusters fit best of {tried} ({self.criterion} {self._shown(k)})."]
         if self.runners_up:
             others = listed([f"{other} ({self._shown(other)})" for other in self.runners_up])
             sentences.append(f"Next best{f' by {self.criterion}' * (self.clear is False)}: {others}.")
         if self.passed_over:
-            sentences.append(
-                f"A split into {listed(self.passed_over)} scores higher, but would do so without any groups."
-            )
+            reason = "on clusters of too few rows" if self.criterion == "BIC" else "hardly above chance"
+            sentences.append(f"Passed over, with a better score but {reason}: {listed(self.passed_over)}.")
+        if self.faint:
+            sentences.append("The groups are faint: rows differ nearly as much within them as between them.")
         if self.at_limit and self.clear is not False:
             sentences.append(f"{k} is the most that was tried, so more may fit better.")
         return " ".join(sentences)
@@ -98,7 +114,8 @@ def choose_k(estimator: Any, X: Any, ks: Iterable[int] | None = None, *, sample_
     ----------
     estimator : a shoal clusterer, whose other parameters are kept. It is not changed.
     X : array, sparse matrix, table, scan or Spark DataFrame
-    ks : the numbers of clusters to try. None is 2 to 10, or fewer if there are under 30 rows.
+    ks : the numbers of clusters to try. None is 2 to 10: fewer if there are under 50 rows, and up to 60 if a
+        first look finds many groups.
     sample_weight : array of shape (n_rows,), a column's name, or None
 
     Returns
@@ -145,26 +162,32 @@ def _opened(estimator: Any, X: Any, sample_weight: Any) -> Iterator[tuple[Any, D
 
 def _compare(estimator: Any, data: Dataset, given: Iterable[int] | None) -> Comparison:
     criterion = criterion_for(estimator)
-    ks = _checked(given, criterion, data.n_rows)
+    if data.n_rows < 3:
+        raise ValueError(f"choosing k takes at least 3 rows, and the data has {data.n_rows}")
+    ks = [] if given is None else _checked(given, criterion, data.n_rows)
     sign = -1 if criterion.higher_is_better else 1
     # A trial fit with the wrong k may well not settle. Only the final fit has anything to tell the user.
     with serial_blas(), warnings.catch_warnings(action="ignore", category=UserWarning):
-        values, n_sampled = criterion.scores(estimator, data, ks)
-        scores = dict(zip(ks, map(float, values), strict=True))
-        ranking = sorted(ks, key=lambda k: sign * round(scores[k], 12))
-        clear, by_chance = None, {}
+        trial = None
         if getattr(estimator, "affinity", None) != "precomputed":
             trial = Trial(in_metric(data, getattr(estimator, "metric", "euclidean")), estimator.random_state)
+        ks = ks or usual_ks(data.n_rows, trial.many_groups() if trial else 0)
+        scored = criterion.score(estimator, data, ks)
+        scores = dict(zip(ks, map(float, scored.scores), strict=True))
+        ranking = sorted(ks, key=lambda k: (k in scored.unsound, sign * round(scores[k], 12)))
+        clear, by_chance = None, {}
+        if trial:
             evidence = trial.silhouettes(ks, ranking[0])
+            if trial.as_given and criterion.name == "silhouette" and estimator.metric == "euclidean":
+                by_chance = dict(zip(evidence.ks.tolist(), evidence.expected.tolist(), strict=True))
+                evidence = evidence.capped(scores) if kind_of(estimator) == "KMeans" else evidence
             clear = ranking[0] > 1 and (
                 evidence.clear or _finds_shapes(estimator, criterion, trial, ranking[0])
             )
             if clear and criterion.round_clusters:
                 ranking = _chance_last(ranking, evidence)
-            if trial.as_given and criterion.name == "silhouette" and estimator.metric == "euclidean":
-                by_chance = dict(zip(evidence.ks.tolist(), evidence.expected.tolist(), strict=True))
-    about = criterion.name, criterion.meaning, criterion.higher_is_better
-    return Comparison(scores, ranking, *about, clear, by_chance, n_sampled)
+    about = criterion.name, criterion.meaning, criterion.higher_is_better, criterion.tolerance
+    return Comparison(scores, ranking, *about, clear, by_chance, scored.n_sampled)
 
 
 def _finds_shapes(estimator: Any, criterion: Criterion, trial: Trial, k: int) -> bool:
@@ -179,11 +202,13 @@ def _chance_last(ranking: list[int], evidence: Evidence) -> list[int]:
     return sorted(ranking, key=lambda k: evidence.lead(k) < least)
 
 
-def _checked(given: Iterable[int] | None, criterion: Criterion, n_rows: int) -> list[int]:
-    if n_rows < 3:
-        raise ValueError(f"choosing k takes at least 3 rows, and the data has {n_rows}")
-    if given is None:
-        return [k for k in _USUAL_KS if k <= max(n_rows // 3, min(4, n_rows - 1))]
+def usual_ks(n_rows: int, guess: int = 0) -> list[int]:
+    """From 2 to 10 or well past a `guess`, but not so far that clusters hold under five rows."""
+    most = min(max(_USUAL_LIMIT, 3 * guess // 2), max(n_rows // 5, 4), n_rows - 1)
+    return list(range(2, most + 1))
+
+
+def _checked(given: Iterable[int], criterion: Criterion, n_rows: int) -> list[int]:
     if isinstance(given, str) or not np.iterable(given):
         raise ValueError(f"ks={given!r} must list the numbers of clusters to try, such as range(2, 11)")
     ks = {check_count("k", k, criterion.least_k) for k, _ in zip(given, range(_MOST_KS + 1), strict=False)}

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,15 @@ from sklearn.base import clone
 from shoal.cluster.kmeans.seeding import representative_sample, sample_size
 from shoal.cluster.metric import in_metric
 from shoal.data.block import Block
-from shoal.data.dataset import Dataset
+from shoal.data.dataset import Dataset, Result
+from shoal.data.dense import DenseRows
 from shoal.data.memory import MemoryDataset
 from shoal.data.sampling import sample_limit
 from shoal.explain.methods import check_clusterer, kind_of
 from shoal.explain.silhouette import Distances
 from shoal.kernels.draws import subseed
+
+_FEW_LEVELS = 20
 
 
 def size_parameter(estimator: Any) -> str:
@@ -26,6 +30,14 @@ def with_k(estimator: Any, k: int | str, **changes: Any) -> Any:
     return clone(estimator).set_params(**{size_parameter(estimator): k}, **changes)
 
 
+@dataclass(frozen=True)
+class Scored:
+    scores: list[float]
+    n_sampled: int
+    #: The values of k whose scores cannot be trusted.
+    unsound: tuple[int, ...] = ()
+
+
 class Sweep:
     """One sample, on which an estimator is fitted for each of the ascending `ks`."""
 
@@ -33,17 +45,17 @@ class Sweep:
         self.estimator, self.data, self.ks = estimator, data, ks
         self.metric = getattr(estimator, "metric", "euclidean")
         size = min(max(sample_size(data, ks[-1]), 5000), max(sample_limit(data), 2 * ks[-1]))
-        sample = representative_sample(in_metric(data, self.metric), ks[-1], self._seed("sweep"), size)
-        if len(sample) < data.n_rows:  # A sample holds only as much evidence as it has rows.
+        sample = representative_sample(in_metric(data, self.metric), ks[-1], self.seed("sweep"), size)
+        if size < data.n_rows:  # A sample holds only as much evidence as it has rows.
             sample = replace(sample, weight=sample.weights / sample.weights.mean())
         self.sample = Block(sample.rows, weight=sample.weight)
 
-    def each_fit(self, score: Callable[[Any, Dataset], float]) -> list[float]:
-        def fit_and_score(rows: Dataset, k: int) -> float:
-            return score(with_k(self.estimator, k, n_jobs=1).fit(rows), rows)
+    def each_fit(self, judge: Callable[[Any, Dataset], Result]) -> list[Result]:
+        def fit_and_judge(rows: Dataset, k: int) -> Result:
+            return judge(with_k(self.estimator, k, n_jobs=1).fit(rows), rows)
 
         with self.rows() as rows:
-            return rows.each(fit_and_score, self.ks[::-1])[::-1]
+            return rows.each(fit_and_judge, self.ks[::-1])[::-1]  # The slowest go first.
 
     def rows(self) -> Dataset:
         return MemoryDataset.of(self.sample, self.data.n_jobs)
@@ -53,10 +65,10 @@ class Sweep:
         size = min(max(50 * self.ks[-1], 2000), 3000)
         with self.rows() as rows:
             size = len(self.sample) if len(self.sample) <= 1.25 * size else size
-            judges = representative_sample(rows, self.ks[-1], self._seed("judges"), size)
+            judges = representative_sample(rows, self.ks[-1], self.seed("judges"), size)
         return Distances(judges, cosine=self.metric == "cosine")
 
-    def _seed(self, use: str) -> int:
+    def seed(self, use: str) -> int:
         return subseed(self.estimator.random_state, use)
 
 
@@ -65,24 +77,23 @@ def _ask(predict: Callable[[Dataset], np.ndarray], block: Block) -> np.ndarray:
         return predict(rows)
 
 
-def _silhouettes(estimator: Any, data: Dataset, ks: list[int]) -> tuple[list[float], int]:
+def _silhouettes(estimator: Any, data: Dataset, ks: list[int]) -> Scored:
     sweep = Sweep(estimator, data, ks)
     judges = sweep.distances()
-    return sweep.each_fit(lambda model, _: judges.silhouette(_ask(model.predict, judges.block))), len(
-        sweep.sample
-    )
+    scores = sweep.each_fit(lambda model, _: judges.silhouette(_ask(model.predict, judges.block)))
+    return Scored(scores, len(sweep.sample))
 
 
-def _silhouettes_of_cuts(estimator: Any, data: Dataset, ks: list[int]) -> tuple[list[float], int]:
+def _silhouettes_of_cuts(estimator: Any, data: Dataset, ks: list[int]) -> Scored:
     sweep = Sweep(estimator, data, ks)
     judges = sweep.distances()
     with sweep.rows() as rows:
         tree = with_k(estimator, ks[-1]).fit(rows)
-    cuts = [tree.cut(min(k, len(tree.cluster_centers_))) for k in ks]
-    return [judges.silhouette(_ask(cut.predict, judges.block)) for cut in cuts], len(sweep.sample)
+    cuts = (tree.cut(min(k, len(tree.cluster_centers_))) for k in ks)
+    return Scored([judges.silhouette(_ask(cut.predict, judges.block)) for cut in cuts], len(sweep.sample))
 
 
-def _fuzzy_silhouettes(estimator: Any, data: Dataset, ks: list[int]) -> tuple[list[float], int]:
+def _fuzzy_silhouettes(estimator: Any, data: Dataset, ks: list[int]) -> Scored:
     """Campello and Hruschka (2006): a row counts by the lead of its first membership over its second.
 
     Unlike the partition coefficient, this compares fits whose fuzziness m differs.
@@ -95,17 +106,39 @@ def _fuzzy_silhouettes(estimator: Any, data: Dataset, ks: list[int]) -> tuple[li
         second, first = np.sort(memberships, axis=1)[:, -2:].T
         return judges.silhouette(memberships.argmax(axis=1).astype(np.int32), first - second + 1e-12)
 
-    return sweep.each_fit(score), len(sweep.sample)
+    return Scored(sweep.each_fit(score), len(sweep.sample))
 
 
-def _bics(estimator: Any, data: Dataset, ks: list[int]) -> tuple[list[float], int]:
+def _bics(estimator: Any, data: Dataset, ks: list[int]) -> Scored:
+    """A component that shrinks onto one value, or onto a few rows, has a likelihood without bound."""
     sweep = Sweep(estimator, data, ks)
-    return sweep.each_fit(lambda model, rows: model.bic(rows)), len(sweep.sample)
+    if not data.schema.sparse:
+        sweep.sample = replace(sweep.sample, rows=_blurred(sweep.sample.rows.to_dense(), sweep.seed("blur")))
+    fewest = {"full": data.n_features + 2, "tied": 1}.get(estimator.covariance_type, 3)
+
+    def judge(model: Any, rows: Dataset) -> tuple[float, bool]:
+        counts = np.bincount(model.labels_[sweep.sample.weights > 0], minlength=model.n_components)
+        return model.bic(rows), bool(((counts > 0) & (counts < fewest)).any())
+
+    scores, collapsed = zip(*sweep.each_fit(judge), strict=True)
+    return Scored(list(scores), len(sweep.sample), tuple(compress(ks, collapsed)))
 
 
-def _gaps(estimator: Any, data: Dataset, ks: list[int]) -> tuple[list[float], int]:
+def _blurred(values: np.ndarray, seed: int) -> DenseRows:
+    """Noise that fills the steps of each column with few values, such as a flag or a rating."""
+    blurred, rng = values.copy(), np.random.default_rng(seed)
+    for column in blurred.T:
+        levels = np.unique(column)
+        if 2 <= len(levels) <= min(_FEW_LEVELS, len(column) // 5):
+            column += (
+                rng.normal(size=len(column)) * np.median(np.diff(levels)) * (1 if len(levels) == 2 else 0.5)
+            )
+    return DenseRows(blurred)
+
+
+def _gaps(estimator: Any, data: Dataset, ks: list[int]) -> Scored:
     gaps = with_k(estimator, "auto", max_clusters=ks[-1]).fit(data).gaps_
-    return [gaps.get(k, 0.0) for k in ks], data.n_rows
+    return Scored([gaps.get(k, 0.0) for k in ks], data.n_rows)
 
 
 @dataclass(frozen=True)
@@ -113,8 +146,9 @@ class Criterion:
     name: str
     #: What it measures, for a reader who has never met it.
     meaning: str
-    #: The score of each k, and the number of rows behind them.
-    scores: Callable[[Any, Dataset, list[int]], tuple[list[float], int]]
+    score: Callable[[Any, Dataset, list[int]], Scored]
+    #: Scores that lie this close give no reason to prefer either.
+    tolerance: float = 0.02
     higher_is_better: bool = True
     least_k: int = 2
     #: Whether the method finds only round clusters, which silhouettes judge fairly.
@@ -131,6 +165,7 @@ _CRITERIA = {
         "BIC",
         "how poorly the clusters fit the rows, plus a charge for each extra cluster",
         _bics,
+        tolerance=6.0,
         higher_is_better=False,
         least_k=1,
         round_clusters=False,
@@ -139,6 +174,7 @@ _CRITERIA = {
         "spectral gap",
         "how much harder it would be to cut off one more cluster",
         _gaps,
+        tolerance=0.2,
         round_clusters=False,
     ),
 }

@@ -14,7 +14,8 @@ from shoal.explain.profiles import Profile
 from shoal.explain.scene import AsModelSees
 from shoal.explain.scores import SumRows
 
-_ROWS_OF_EACH_KIND = 3
+#: Many clusters share this many example rows of each kind, and a few get three each.
+_ROWS_IN_ALL = 30
 #: A column with more values than this holds ids, amounts or free text.
 _MOST_CATEGORIES = 500
 
@@ -26,18 +27,19 @@ class Ranked:
     block: Block
     positions: np.ndarray
     keys: np.ndarray
+    count: int
 
     @classmethod
-    def of(cls, block: Block, positions: np.ndarray, keys: np.ndarray) -> Self:
+    def of(cls, block: Block, positions: np.ndarray, keys: np.ndarray, count: int) -> Self:
         order = np.lexsort((keys, labels_of(block)))
         order = order[np.isfinite(keys[order])]
         labels = labels_of(block)[order]
-        chosen = order[np.arange(len(order)) - labels.searchsorted(labels) < _ROWS_OF_EACH_KIND]
-        return cls(block.take(chosen), positions[chosen], keys[chosen])
+        chosen = order[np.arange(len(order)) - labels.searchsorted(labels) < count]
+        return cls(block.take(chosen), positions[chosen], keys[chosen], count)
 
     def merge(self, later: Self) -> Self:
         both = Block.join([self.block, later.block])
-        return self.of(both, np.r_[self.positions, later.positions], np.r_[self.keys, later.keys])
+        return self.of(both, np.r_[self.positions, later.positions], np.r_[self.keys, later.keys], self.count)
 
 
 @dataclass
@@ -88,11 +90,11 @@ class FindExamples:
         counts = {
             name: self._count(cells, places[labels], block.weights) for name, cells in block.cells.items()
         }
+        count = min(max(_ROWS_IN_ALL // len(self.clusters), 1), 3)
+        whole_rows_first = np.where(gapped, squared + 1e300, squared)
         return Examples(
-            Ranked.of(
-                block, block.positions, np.where(gapped, squared + 1e300, squared)
-            ),  # Whole rows first.
-            Ranked.of(block, block.positions, -squared),
+            Ranked.of(block, block.positions, whole_rows_first, count),
+            Ranked.of(block, block.positions, -squared, count),
             {name: each for name, each in counts.items() if each is not None},
         )
 

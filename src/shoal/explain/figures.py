@@ -13,16 +13,21 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from shoal.explain.choose import Comparison
 from shoal.explain.profiles import Profile
 from shoal.explain.scene import Scene
-from shoal.explain.wording import amount, percent, shortened, tally
+from shoal.explain.wording import amount, narrowed, percent, tally
 
-#: Okabe and Ito's colours for colour-blind readers. Past eight clusters the marker changes too.
-PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#404040", "#F0E442")
+#: Okabe and Ito's eight colours, and eight more that lie as far apart for each kind of colour blindness.
+PALETTE = (
+    *("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#404040", "#F0E442"),
+    *("#772200", "#AACC77", "#661166", "#9988FF", "#223399", "#DDAAAA", "#AA5533", "#775577"),
+)
+#: Clusters that share a colour differ in shape.
 _MARKERS = "os^DvPX<>"
 #: Blue against orange, which every common kind of colour blindness keeps apart.
 SHADES = LinearSegmentedColormap.from_list("shoal", ["#4C94CC", "#B9D6EC", "#FFFFFF", "#FAD5A5", "#EE9636"])
 INK, MUTED, RULE = "#1F2933", "#5F6B7A", "#D5DAE1"
 
 MOST_CLUSTERS, MOST_COLUMNS = 40, 24
+_MOST_NUMBERED = 64
 _EAST_ASIAN_FONTS = (
     "Noto Sans CJK",
     "Noto Sans SC",
@@ -71,81 +76,108 @@ def _plain_numbers() -> FuncFormatter:
     return FuncFormatter(lambda value, _: amount(round(value, 12), digits=6))
 
 
+def _points(ax: Axes) -> np.ndarray:
+    """The width and height of the axes."""
+    return ax.bbox.size * 72 / ax.figure.dpi
+
+
+def _font_for(room: float) -> float:
+    return min(room, rcParams["font.size"])
+
+
 def sizes(ax: Axes, counts: np.ndarray) -> Axes:
     shown = np.sort(np.argsort(-counts, kind="stable")[:MOST_CLUSTERS])
+    font = _font_for(0.9 * _points(ax)[1] / len(shown))
     bars = ax.barh([str(j) for j in shown], counts[shown], color=[color(j) for j in shown], height=0.7)
-    ax.bar_label(
-        bars, [f"{tally(counts[j])} ({percent(counts[j] / counts.sum())})" for j in shown], padding=4
-    )
+    texts = [f"{tally(counts[j])} ({percent(counts[j] / counts.sum())})" for j in shown]
+    ax.bar_label(bars, texts, padding=4, size=font)
     ax.set(xlim=(0, 1.3 * counts.max()), ylim=(len(shown) - 0.4, -0.6), xticks=[])
-    return _tidy(ax, "rows", "cluster", spines=["left"])
+    ax.tick_params(labelsize=font)
+    return _tidy(ax, "rows", _clusters_label(len(shown), len(counts)), spines=["left"])
+
+
+def _clusters_label(n_shown: int, k: int) -> str:
+    return "cluster" if n_shown == k else f"cluster (the {n_shown} largest of {k:,})"
 
 
 def heat_map(ax: Axes, found: Profile) -> Axes:
     clusters, columns = found.largest(MOST_CLUSTERS), found.telling_columns(MOST_COLUMNS)
     contrasts = np.c_[found.contrasts[np.ix_(clusters, columns)].T, np.zeros(len(columns))]
     image = ax.imshow(contrasts, cmap=SHADES, vmin=-1, vmax=1, aspect="auto")
-    for y, j in enumerate(columns if len(clusters) <= 12 else ()):
-        for x, value in enumerate([*found.values[clusters, j], found.overall[j]]):
-            ax.text(x, y, found.shown(value, j), ha="center", va="center", color=INK, size="small")
-    ax.set_xticks(range(len(clusters) + 1), [*map(str, clusters), "all"])
-    ax.set_yticks(range(len(columns)), [shortened(found.columns[j], 28) for j in columns], **_as_typed())
+    wide, high = _points(ax) * [0.75, 0.9] / contrasts.shape[::-1]  # The names and the key take the rest.
+    texts = [
+        [found.shown(value, j) for value in (*found.values[clusters, j], found.overall[j])] for j in columns
+    ]
+    font = 0.85 * _font_for(min(high, 1.8 * wide / np.strings.str_len(texts).max()))
+    for (y, x), text in np.ndenumerate(texts if font >= 5 else []):
+        ax.text(x, y, text, ha="center", va="center", color=INK, size=font)
+    ax.set_xticks(range(len(clusters) + 1), [*map(str, clusters), "all"], size=_font_for(wide / 1.4))
+    names = [narrowed(found.columns[j], 28) for j in columns]
+    ax.set_yticks(range(len(columns)), names, size=_font_for(high), **_as_typed())
     ax.tick_params(length=0)
     key = ax.figure.colorbar(image, ax=ax, shrink=0.6, aspect=25)
     key.set_ticks([-1, 0, 1], labels=["lower", "like the rest", "higher"])
     key.ax.spines["outline"].set_visible(False)
-    return _tidy(ax, "cluster", spines=[])
+    return _tidy(ax, _clusters_label(len(clusters), len(found.clusters)), spines=[])
 
 
-def scatter(ax: Axes, scene: Scene, numbered: bool = True, dot_area: float = 1.0) -> Axes:
-    labels, area = scene.labels, dot_area * float(np.clip(900 / max(len(scene.labels), 1) ** 0.55, 9, 50))
+def scatter(ax: Axes, scene: Scene, small: bool = False) -> Axes:
+    labels = scene.labels
+    area = (0.5 if small else 1) * float(np.clip(900 / max(len(labels), 1) ** 0.55, 9, 50))
     shapes = labels // len(PALETTE) % len(_MARKERS)
     for shape in np.unique(shapes):
         x, y = scene.places[shapes == shape].T
         colors = np.take(PALETTE, labels[shapes == shape], mode="wrap")
         ax.scatter(x, y, area, colors, marker=_MARKERS[shape], alpha=0.75, linewidths=0, rasterized=True)
-    present, counts = np.unique(labels, return_counts=True)
-    for cluster in present[np.argsort(-counts, kind="stable")[: 64 * numbered]]:
-        _number(ax, cluster, _heart(scene.places[labels == cluster]), small=len(present) > 20)
+    if len(labels):
+        _number_clusters(ax, scene, small)
     if scene.in_units:
         ax.xaxis.set_major_formatter(_plain_numbers())
         ax.yaxis.set_major_formatter(_plain_numbers())
         ax.locator_params(nbins=6)
     else:
-        ax.set_aspect("equal", adjustable="datalim")
+        ax.set_aspect("equal" if scene.places.any() else "auto", adjustable="datalim")
         ax.set_xticks([])
     if not (scene.in_units and scene.axis_names[1]):
         ax.set_yticks([])
     return _tidy(ax, *scene.axis_names)
 
 
-def _heart(places: np.ndarray) -> np.ndarray:
-    """The dot nearest to a cluster's middle, which for a ring is not the middle itself."""
-    offsets = (places - np.median(places, axis=0)) / np.where(places.std(axis=0) > 0, places.std(axis=0), 1)
-    return places[np.square(offsets).sum(axis=1).argmin()]
+def _number_clusters(ax: Axes, scene: Scene, small: bool) -> None:
+    """Put each number on the free dot nearest to its cluster's middle, or above a cluster it would hide."""
+    present, counts = np.unique(scene.labels, return_counts=True)
+    small = small or len(present) > 20
+    badge = 15 if small else 20
+    scale = _points(ax) / np.maximum(np.ptp(scene.places, axis=0), 1e-100)
+    on_page = (scene.places - scene.places.min(axis=0)) * (scale if scene.in_units else scale.min())
+    taken = np.empty((0, 2))
+    for cluster in present[np.argsort(-counts, kind="stable")[:_MOST_NUMBERED]]:
+        own = np.flatnonzero(scene.labels == cluster)
+        away = np.linalg.norm(on_page[own] - np.median(on_page[own], axis=0), axis=1)
+        lift = 0.9 * badge * (np.quantile(away, 0.75) < badge / 2)
+        spots = on_page[own] + [0, lift]
+        room = np.linalg.norm(spots[:, None] - taken, axis=2).min(axis=1, initial=badge)
+        best = np.lexsort((away, -room))[0]
+        taken = np.vstack([taken, spots[best]])
+        _number(ax, cluster, *scene.places[own[best]], small, lift)
+        if lift:
+            ax.margins(0.1)
 
 
-def _number(ax: Axes, cluster: int, place: Sequence[float] | np.ndarray, small: bool = False) -> None:
-    badge = {
-        "boxstyle": "circle,pad=0.28",
-        "facecolor": color(cluster),
-        "edgecolor": "white",
-        "linewidth": 1.4,
-    }
-    outline = [patheffects.withSimplePatchShadow((0, -0.8), shadow_rgbFace=INK, alpha=0.5)]
-    options: dict[str, Any] = {
-        "ha": "center",
-        "va": "center_baseline",
-        "weight": "bold",
-        "size": 7 if small else 10,
-    }
-    ax.text(
-        place[0],
-        place[1],
+def _number(ax: Axes, cluster: int, x: float, y: float, small: bool, lift: float = 0) -> None:
+    shadow = patheffects.withSimplePatchShadow((0, -0.8), shadow_rgbFace=INK, alpha=0.5)
+    badge = {"boxstyle": "circle,pad=0.28", "fc": color(cluster), "ec": "white", "lw": 1.4}
+    ax.annotate(
         str(cluster),
+        (x, y),
+        (0, lift),
+        textcoords="offset points",
+        ha="center",
+        va="center_baseline",
+        weight="bold",
+        size=7 if small else 10,
         color=ink_on(color(cluster)),
-        bbox=badge | {"path_effects": outline},
-        **options,
+        bbox=badge | {"path_effects": [shadow]},
     )
 
 
@@ -165,7 +197,8 @@ def k_curve(ax: Axes, comparison: Comparison, used: int | None = None) -> Axes:
         )
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     ax.yaxis.set_major_formatter(_plain_numbers())
-    ax.legend(frameon=False, ncols=4, loc="lower left", bbox_to_anchor=(0, 1), borderpad=0, columnspacing=1.2)
+    across = 4 if _points(ax)[0] > 450 else 2
+    ax.legend(frameon=False, ncols=across, loc="lower left", bbox_to_anchor=(0, 1), borderpad=0)
     better = "higher" if comparison.higher_is_better else "lower"
     return _tidy(ax, "number of clusters", f"{comparison.criterion} ({better} is better)")
 
@@ -195,14 +228,16 @@ def dendrogram(ax: Axes, linkage: np.ndarray) -> Axes:
     from scipy.cluster import hierarchy
 
     k = len(linkage) + 1
-    tree = hierarchy.dendrogram(linkage, p=MOST_CLUSTERS, truncate_mode="lastp", no_plot=True)
+    n_leaves = max(int(_points(ax)[0] / 15), 2)
+    tree = hierarchy.dendrogram(linkage, p=n_leaves, truncate_mode="lastp", no_plot=True)
     for x, y in zip(tree["icoord"], tree["dcoord"], strict=True):
         ax.plot(x, y, color=MUTED, linewidth=1.4)
     for place, leaf in enumerate(tree["leaves"]):
         if leaf < k:
-            _number(ax, leaf, (5 + 10 * place, 0), small=k > 16)
+            _number(ax, leaf, 5 + 10 * place, 0, small=k > 0.6 * n_leaves)
         else:
             ax.text(5 + 10 * place, 0, tree["ivl"][place], ha="center", va="top", size=7, color=MUTED)
     top = linkage[:, 2].max() or 1
     ax.set(xlim=(0, 10 * len(tree["leaves"])), ylim=(-0.08 * top, 1.05 * top), xticks=[], yticks=[])
-    return _tidy(ax, "cluster", "spread before the split →", spines=[])
+    label = "cluster" + ", or in brackets a count of clusters" * (k > n_leaves)
+    return _tidy(ax, label, "spread before the split →", spines=[])

@@ -34,15 +34,14 @@ class History:
         self.runs[-1].append(float(progress.objective))
         if self.keep_models:
             self._stride *= 2 if len(self.steps) > _MOST_MODELS else 1
-            self.steps = [step for step in self.steps if (step.iteration - 1) % self._stride == 0] + [
-                progress
-            ]
+            self.steps = [step for step in self.steps if (step.iteration - 1) % self._stride == 0]
+            self.steps.append(progress)
 
     def __deepcopy__(self, _: Any) -> "History":
         return self  # A clone of the estimator must report to this one.
 
 
-def recorded_fit(estimator: Any, X: Any, keep_models: bool = False) -> tuple[Any, History]:
-    """A copy of the estimator, fitted to X, and the history of that fit."""
+def recorded_fit(estimator: Any, X: Any, keep_models: bool = False, **changes: Any) -> tuple[Any, History]:
+    """A copy of the estimator, with any `changes` to its parameters, fitted to X; and that fit's history."""
     history = History(keep_models)
-    return type(estimator)(**estimator.get_params() | {"callback": history}).fit(X), history
+    return type(estimator)(**estimator.get_params() | changes | {"callback": history}).fit(X), history

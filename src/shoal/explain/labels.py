@@ -1,5 +1,6 @@
 """Rows whose target is their cluster's number, whether a model, a column or an array gives it."""
 
+import copy
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -74,8 +75,9 @@ def labelled(X: Any, labels: Any, n_jobs: int | None) -> Iterator[tuple[Dataset,
     request = Request(n_jobs=n_jobs, estimator="a score")
     if hasattr(labels, "fit"):
         check_clusterer(labels, "labels")
-        with labels._reading(X) as data:
-            yield data.derive(replace(Predicted.by(labels), prepare=None)), cluster_count(labels)
+        model = labels if n_jobs is None else copy.copy(labels).set_params(n_jobs=n_jobs)
+        with model._reading(X) as data:
+            yield data.derive(replace(Predicted.by(model), prepare=None)), cluster_count(model)
     elif isinstance(labels, str):
         with opened(X, replace(request, target=labels)) as data:
             names = data.run(_find_names).names

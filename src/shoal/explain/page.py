@@ -4,12 +4,12 @@ import io
 import os
 import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jinja2
 import matplotlib.style
-from markupsafe import Markup
+from markupsafe import Markup, escape
 from matplotlib.figure import Figure
 
 import shoal
@@ -23,6 +23,7 @@ _STYLE = {
     "text.color": figures.INK,
     **dict.fromkeys(["axes.labelcolor", "xtick.labelcolor", "ytick.labelcolor"], figures.MUTED),
 }
+_MOST_NOTES = 100
 _NO_METADATA = dict.fromkeys(["Creator", "Date", "Format", "Type"])
 
 
@@ -40,7 +41,15 @@ def drawn(name: str, draw: Callable[..., Any], *contents: Any, height: float = 3
     )
 
 
-def write_page(path: str | os.PathLike[str], template: str, **contents: Any) -> None:
+def column_name(name: object, most: int = 60) -> Markup:
+    """A name that may wrap at its underscores."""
+    return Markup("_<wbr>").join(map(escape, wording.shortened(name, most).split("_")))
+
+
+def write_page(path: str | os.PathLike[str], template: str, notes: Sequence[str], **contents: Any) -> None:
+    notes = [notes] if isinstance(notes, str) else list(notes)
+    if len(notes) > _MOST_NOTES:
+        notes[_MOST_NOTES:] = [f"And {len(notes) - _MOST_NOTES:,} more."]
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("shoal.explain"),
         autoescape=True,
@@ -50,8 +59,8 @@ def write_page(path: str | os.PathLike[str], template: str, **contents: Any) -> 
     )
     words: list[Any] = [wording.amount, wording.counted, wording.percent, wording.shortened, wording.tally]
     templates.filters |= {
-        each.__name__: each for each in [*words, figures.color, figures.ink_on, figures.shade]
+        each.__name__: each for each in [*words, column_name, figures.color, figures.ink_on, figures.shade]
     }
-    page = templates.get_template(template).render(version=shoal.__version__, **contents)
+    page = templates.get_template(template).render(version=shoal.__version__, notes=notes, **contents)
     with replacing(path) as draft:
         draft.write_text(page, encoding="utf-8", errors="replace")

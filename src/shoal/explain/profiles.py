@@ -146,6 +146,8 @@ def describe(data: Dataset, k: int) -> Profile:
     with np.errstate(divide="ignore", invalid="ignore"):
         means = np.where(present > 1e-12 * totals.sizes[:, None], totals.sums / present, np.nan)
         grand_means = totals.sums.sum(axis=0) / present.sum(axis=0)
+        # A centred column's mean is zero but for rounding.
+        grand_means[np.abs(grand_means) < 1e-6 * np.fmax.reduce(np.abs(means))] = 0
         ranks = _by_moments(sample, means, totals.sizes) if data.schema.sparse else _by_ranks(sample, k)
     by_median = ranks.statistics == "median"
     found = Profile(

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from shoal.data.dataset import Dataset
+from shoal.data.files.scan import Scan
 from shoal.data.memory import MemoryDataset
 from shoal.explain import figures, scene, tables
-from shoal.explain.choose import STARTS, Choice, Comparison, compare_ks
+from shoal.explain.choose import STARTS, Choice, Comparison, compare_ks, usual_ks
 from shoal.explain.examples import FindExamples
 from shoal.explain.history import History, recorded_fit
 from shoal.explain.labels import cluster_count
@@ -18,9 +19,9 @@ from shoal.explain.methods import check_clusterer, kind_of, method_of
 from shoal.explain.page import drawn, write_page
 from shoal.explain.profiles import Profile, describe, with_clusters
 from shoal.explain.wording import shortened
+from shoal.io.output import check_place
 
 _MOST_CARRIED = 40
-_MOST_NOTES = 200
 #: Beyond this k, trying its neighbours would take far longer than the page is worth.
 _MOST_COMPARED = 60
 _MEMBERS_NAMED = 8
@@ -69,11 +70,12 @@ def report(
         model, choice = model.best_estimator, choice or model
     check_clusterer(model, graphs=True)
     model._require_fit()
+    check_place(path, X.table if isinstance(X, Scan) else None)
     if history is None and isinstance(model.callback, History):
         history = model.callback
-    page = {
+    page: dict[str, Any] = {
         "title": title,
-        "notes": _bounded(notes),
+        "notes": notes,
         "command": command,
         "model": model,
         "method": method_of(model),
@@ -97,14 +99,13 @@ def _left_out(model: Any, X: Any, sample_weight: Any) -> list[str]:
     """The columns of a table that the model does not read."""
     if model.input_columns_ is None or isinstance(X, Dataset):
         return []
-    if hasattr(type(X), "open"):
+    if isinstance(X, Scan):
         names = [column.name for column in X.table.columns if column.kind in ("text", "date", "number")]
     else:
         names = list(X.column_names if hasattr(type(X), "column_names") else getattr(X, "columns", ()))
     used = {*model.input_columns_, sample_weight if isinstance(sample_weight, str) else None}
-    return [name for name in names if isinstance(name, str) and name not in used and names.count(name) == 1][
-        :_MOST_CARRIED
-    ]
+    unused = [name for name in names if isinstance(name, str) and name not in used and names.count(name) == 1]
+    return unused[:_MOST_CARRIED]
 
 
 def _clusters(model: Any, data: Dataset, found: Profile) -> dict[str, Any]:
@@ -117,15 +118,16 @@ def _clusters(model: Any, data: Dataset, found: Profile) -> dict[str, Any]:
         "weighted": sum(cluster.size for cluster in found.clusters) != found.n_rows - found.unlabelled,
         "lines": tables.profile_lines(found, shown, figures.MOST_COLUMNS),
         "spreads": tables.spreads(examples.categories, data.n_rows),
-        "typical": tables.example_table(examples.typical, found, search),
-        "unusual": tables.example_table(examples.unusual, found, search),
+        "typical": tables.typical_rows(examples.typical, found),
+        "unusual": tables.unusual_rows(examples.unusual, found, search),
     }
 
 
 def _choice(model: Any, data: Dataset, choice: Comparison | None) -> dict[str, Any]:
     k, was_chosen = cluster_count(model), choice is not None
-    ks = {*range(2, 11), *range(k - 2, k + 3), *np.linspace(k / 2, 1.5 * k, 5).astype(int).tolist()}
-    ks = {each for each in ks if 2 <= each <= min(max(data.n_rows // 3, k), data.n_rows - 1)}
+    nearby = {*range(k - 2, k + 3), *np.linspace(k / 2, 1.5 * k, 5).astype(int).tolist()}
+    most = min(max(data.n_rows // 5, k), data.n_rows - 1)
+    ks = {*usual_ks(data.n_rows), *(each for each in nearby if 2 <= each <= most)}
     if choice is None and ks and k <= _MOST_COMPARED:
         prepared = model.preparation_.apply(data) if model.preparation_ else data
         choice = compare_ks(_unstarted(model), prepared, ks)
@@ -212,12 +214,3 @@ def _settings(model: Any) -> dict[str, Any]:
         f"    {name}={shortened(repr(value), 2000)},\n" for name, value in plain.items() if value is not None
     ]
     return {"call": f"shoal.{kind_of(model)}(\n{''.join(lines)})", "seeded": _is_seeded(model)}
-
-
-def _bounded(notes: Sequence[str]) -> list[str]:
-    notes = [notes] if isinstance(notes, str) else list(notes)
-    return (
-        notes
-        if len(notes) <= _MOST_NOTES
-        else [*notes[:_MOST_NOTES], f"And {len(notes) - _MOST_NOTES:,} more notes."]
-    )

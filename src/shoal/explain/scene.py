@@ -13,7 +13,7 @@ from shoal.explain.labels import labels_of
 from shoal.explain.profiles import Profile
 from shoal.explain.projection import principal_axes
 from shoal.explain.silhouette import as_matrix
-from shoal.explain.wording import shortened
+from shoal.explain.wording import narrowed
 
 _MOST_DOTS = 4000
 _LEAST_DOTS_A_CLUSTER = 25
@@ -97,7 +97,7 @@ def flattened(matrix: Any, labels: np.ndarray, columns: tuple[str, ...] = ()) ->
     variance = matrix.var(axis=0) if dense else matrix.power(2).mean(axis=0) - matrix.mean(axis=0) ** 2
     kept = min(places.var(axis=0).sum() / variance.sum(), 1.0) if variance.sum() > 0 else 1.0
     names = [_blend(axis, columns) if len(columns) == len(axis) else "" for axis in axes * signs]
-    places = np.pad(places * signs.T, [(0, 0), (0, 2 - len(axes))])
+    places = np.pad(places * signs.T / (np.abs(places).max() or 1), [(0, 0), (0, 2 - len(axes))])
     return Scene(places, labels, (names[0], names[1] if len(names) > 1 else ""), kept=float(kept))
 
 
@@ -105,14 +105,14 @@ def _blend(axis: np.ndarray, columns: tuple[str, ...]) -> str:
     """Name a direction after the columns that weigh most in it."""
     heavy = np.flatnonzero(np.abs(axis) >= 0.6 * np.abs(axis).max())
     heaviest = heavy[np.argsort(-np.abs(axis[heavy]), kind="stable")[:2]]
-    words = [f"{'higher' if axis[j] > 0 else 'lower'} {shortened(columns[j], 18)}" for j in heaviest]
-    return f"{', '.join(words)}{', …' * (len(heavy) > 2)} →"
+    words = [f"{'higher' if axis[j] > 0 else 'lower'} {narrowed(columns[j], 18)}" for j in heaviest]
+    return f"{', '.join(words)}{' etc.' * (len(heavy) > 2)} →"
 
 
 def _in_own_units(block: Block, columns: tuple[str, ...]) -> Scene:
     values = block.rows.to_dense().astype(np.float64)
     whole = ~np.isnan(values).any(axis=1)
-    values, names = values[whole], [shortened(name, 40) for name in columns]
+    values, names = values[whole], [narrowed(name, 40) for name in columns]
     if len(values):  # A typing error would squeeze all the other rows into a corner, so it stops at the edge.
         low, high = (
             np.quantile(values, 0.005, axis=0, method="higher"),

@@ -15,7 +15,7 @@ from shoal.data.memory import MemoryDataset
 from shoal.data.sampling import gather, sample_limit
 from shoal.data.threads import serial_blas
 from shoal.explain.labels import labelled, labels_of
-from shoal.explain.silhouette import At, all_silhouettes, check_label_count
+from shoal.explain.silhouette import At, check_label_count, cosine_silhouettes, euclidean_silhouettes
 
 _MOST_EXACT_ROWS = 1_000_000
 _MOST_SHUFFLED_ROWS = 10_000_000
@@ -38,8 +38,8 @@ def silhouette_score(
     labels : array of shape (n_rows,), the name of one of X's columns, or a fitted clustering model
     metric : "euclidean" or "cosine"
     sample_size : int or None
-        Score this many rows, drawn evenly, among themselves. None scores every row against every other,
-        in time that grows as their square; over a million rows are refused.
+        Score this many rows, drawn evenly, among themselves. None scores every row against every other.
+        By Euclidean distance that takes time as their square, and over a million rows are refused.
     random_state : int, NumPy generator or None
         An integer draws the rows that scikit-learn draws, on up to ten million rows.
     n_jobs : int or None
@@ -69,13 +69,13 @@ def silhouette_samples(
 
 
 def _exact(data: Dataset, k: int, metric: str) -> tuple[np.ndarray, np.ndarray]:
-    if data.n_rows > _MOST_EXACT_ROWS:
+    if metric != "cosine" and data.n_rows > _MOST_EXACT_ROWS:
         raise ValueError(
             f"an exact silhouette compares every pair of rows, and takes up to {_MOST_EXACT_ROWS:,} rows, "
             f"not {data.n_rows:,}; use silhouette_score with a sample_size such as 20000"
         )
     with serial_blas():
-        return all_silhouettes(data, k, metric == "cosine")
+        return (cosine_silhouettes if metric == "cosine" else euclidean_silhouettes)(data, k)
 
 
 def _sample(data: Dataset, size: int, random_state: Any) -> Block:

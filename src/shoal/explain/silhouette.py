@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 
 from shoal.data.block import Block, Sums
 from shoal.data.dataset import Dataset
@@ -13,6 +15,7 @@ from shoal.data.dense import DenseRows
 from shoal.data.rows import Rows
 from shoal.data.sampling import gather, sample_limit
 from shoal.explain.labels import labels_of
+from shoal.kernels.measures import add_products
 
 _SUMS_BYTES = 16 << 20
 
@@ -20,6 +23,19 @@ _SUMS_BYTES = 16 << 20
 def as_matrix(rows: Any) -> Any:
     """A NumPy or SciPy matrix in float64. The two multiply alike."""
     return (rows.to_scipy() if rows.sparse else rows.to_dense()).astype(np.float64)
+
+
+def _side_by_side(matrix: Any) -> Any:
+    return matrix.T if isinstance(matrix, np.ndarray) else matrix.T.tocsr()
+
+
+def _product(left: Any, right: Any) -> np.ndarray:
+    """Always dense. SciPy would first build it sparse, at three times the cost."""
+    if isinstance(left, np.ndarray):
+        return left @ right
+    table = np.zeros((left.shape[0], right.shape[1]))
+    add_products(left.data, left.indices, left.indptr, right.data, right.indices, right.indptr, table)
+    return table
 
 
 @dataclass(frozen=True)
@@ -39,14 +55,16 @@ class Points:
         squares = matrix.power(2).sum(axis=1) if rows.sparse else np.einsum("ij,ij->i", matrix, matrix)
         if not cosine:
             return cls(matrix, squares / 2, cosine)
-        shrink = 1 / np.sqrt(np.where(squares > 0, squares, 1))[:, None]
-        unit = matrix.multiply(shrink).tocsr() if rows.sparse else matrix * shrink
+        unit = scipy.sparse.diags_array(1 / np.sqrt(np.where(squares > 0, squares, 1))) @ matrix
         return cls(unit, np.full(len(rows), 0.5), cosine)
+
+    @cached_property
+    def transposed(self) -> Any:
+        return _side_by_side(self.matrix)
 
     def distances(self, others: "Points") -> np.ndarray:
         """1 - cos, or Euclidean distances over √2: a silhouette is a ratio, so the factor cancels."""
-        table = self.matrix @ others.matrix.T
-        table = table if isinstance(table, np.ndarray) else table.toarray(order="C")
+        table = _product(self.matrix, others.transposed)
         np.subtract(self.halves[:, None], table, out=table)
         table += others.halves
         np.abs(table, out=table)  # Rounding can push the expanded square below zero.
@@ -109,13 +127,13 @@ def _tile_rows(rows: Rows) -> int:
     return 1024 if rows.sparse else 512 if rows.n_features > 128 else 256
 
 
-def _tiles(block: Block, offset: int, origin: np.ndarray | None, cosine: bool) -> Iterator[_Tile]:
+def _tiles(block: Block, offset: int, origin: np.ndarray | None) -> Iterator[_Tile]:
     """Cut a block whose first row has the place `offset`, at whole multiples of the tile's size."""
     size = _tile_rows(block.rows)
     for first, stop in pairwise([0, *range(size - offset % size, len(block), size), len(block)]):
         part = block.slice(first, stop)
         clusters, members = np.unique(labels_of(part), return_inverse=True)
-        points = Points.of(part.rows, origin, cosine)
+        points = Points.of(part.rows, origin, cosine=False)
         yield _Tile(
             slice(offset + first, offset + stop), points, part.weights, clusters, members.astype(np.int32)
         )
@@ -135,12 +153,11 @@ class _SumDistances:
     start: int
     k: int
     origin: np.ndarray | None
-    cosine: bool
 
     def __call__(self, block: Block) -> _Totals:
         count = self.asked[-1].span.stop
         sums = np.zeros((self.k, count))
-        for tile in _tiles(block, block.start - self.start, self.origin, self.cosine):
+        for tile in _tiles(block, block.start - self.start, self.origin):
             # Two rows that are both asked about share one distance.
             shared = 0 <= tile.span.start < count
             for other in self.asked:
@@ -169,21 +186,60 @@ class At:
         return flags
 
 
-def all_silhouettes(data: Dataset, k: int, cosine: bool) -> tuple[np.ndarray, np.ndarray]:
+def euclidean_silhouettes(data: Dataset, k: int) -> tuple[np.ndarray, np.ndarray]:
     """Each row's silhouette and its weight. Two passes serve as many rows as memory allows."""
     step = max(min(sample_limit(data) // 3, _SUMS_BYTES // (8 * k)) // 1024, 1) * 1024
     scores, weights = np.empty(data.n_rows), np.empty(data.n_rows)
     for start in range(0, data.n_rows, step):
         span = slice(start, min(start + step, data.n_rows))
         asked = gather(data, At(np.arange(span.start, span.stop)))
-        origin = origin_for(asked.rows, cosine)
-        totals = data.run(_SumDistances(list(_tiles(asked, 0, origin, cosine)), start, k, origin, cosine))
+        origin = origin_for(asked.rows, cosine=False)
+        totals = data.run(_SumDistances(list(_tiles(asked, 0, origin)), start, k, origin))
         check_label_count(totals.sizes, data.n_rows)
         scores[span], weights[span] = (
             silhouettes(totals.sums, asked, labels_of(asked), totals.sizes),
             asked.weights,
         )
     return scores, weights
+
+
+def cosine_silhouettes(data: Dataset, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """The same in linear time: a row's cosines with a cluster add up to its product with their sum."""
+    totals = data.run(_SumDirections(k))
+    check_label_count(totals.sizes, data.n_rows)
+    found = data.collect(_ScoreDirections(_side_by_side(totals.sums), totals.sizes))
+    return found["silhouette"], found["weight"]
+
+
+@dataclass(frozen=True)
+class _SumDirections:
+    k: int
+
+    def __call__(self, block: Block) -> _Totals:
+        places = labels_of(block), np.arange(len(block))
+        members = scipy.sparse.csr_array((block.weights, places), (self.k, len(block)), np.float64)
+        return _Totals(members @ Points.of(block.rows, None, cosine=True).matrix, members.sum(axis=1))
+
+
+@dataclass(frozen=True)
+class _ScoreDirections:
+    #: (d, k): each cluster's sum of unit rows.
+    directions: Any
+    sizes: np.ndarray
+
+    def __call__(self, block: Block) -> dict[str, np.ndarray]:
+        step = max(_SUMS_BYTES // (32 * len(self.sizes)), 1)
+        parts = [block.slice(first, min(first + step, len(block))) for first in range(0, len(block), step)]
+        return {"silhouette": np.concatenate([[], *map(self._score, parts)]), "weight": block.weights}
+
+    def _score(self, block: Block) -> np.ndarray:
+        unit, labels, sizes = Points.of(block.rows, None, True).matrix, labels_of(block), self.sizes
+        sums = sizes[:, None] - _product(unit, self.directions).T
+        sums[labels, np.arange(len(block))] -= block.weights * (
+            abs(unit).sum(axis=1) == 0
+        )  # Zeros, to itself.
+        sums[sums < 1e-13 * sizes[:, None]] = 0  # All that rounding leaves between rows of one direction.
+        return silhouettes(sums, block, labels, sizes)
 
 
 def check_label_count(sizes: np.ndarray, n_rows: int) -> None:

@@ -1,5 +1,6 @@
 """The report's tables, as rows of text and shades."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,10 +8,12 @@ import numpy as np
 from shoal.explain.examples import FindExamples, Ranked, association
 from shoal.explain.labels import labels_of
 from shoal.explain.profiles import Profile
-from shoal.explain.wording import amount, percent, shortened
+from shoal.explain.wording import amount, narrowed, percent, width
 
-_MOST_CATEGORY_COLUMNS, _MOST_CATEGORIES = 8, 8
+_MOST_CATEGORY_COLUMNS, _COMMON_CATEGORIES = 8, 6
 _MOST_OWN_COLUMNS, _MOST_OTHER_COLUMNS = 8, 3
+#: In letters: the room in a line of example rows, and the share of it for columns that the model left out.
+_LINE, _OTHERS = 104, 44
 _LEAST_ASSOCIATION = 0.1
 
 
@@ -73,10 +76,11 @@ def spreads(categories: dict[str, dict[str | None, np.ndarray]], n_rows: int) ->
 def _spread(column: str, counts: dict[str | None, np.ndarray]) -> Spread:
     ordered = sorted(counts, key=lambda category: (-counts[category].sum(), category or ""))
     table = np.array([counts[category] for category in ordered])
-    names, shown = [category or "(empty)" for category in ordered], table
-    if len(names) > _MOST_CATEGORIES + 1:
-        names = [*names[:_MOST_CATEGORIES], f"({len(names) - _MOST_CATEGORIES} others)"]
-        shown = np.vstack([table[:_MOST_CATEGORIES], table[_MOST_CATEGORIES:].sum(axis=0)])
+    kept = _telling_categories(table)
+    names, shown = [ordered[place] or "(empty)" for place in np.flatnonzero(kept)], table[kept]
+    if not kept.all():
+        names.append(f"({np.count_nonzero(~kept)} others)")
+        shown = np.vstack([shown, table[~kept].sum(axis=0)])
     with np.errstate(invalid="ignore"):
         shares, overall = shown[:, :-1] / shown[:, :-1].sum(axis=0), shown.sum(axis=1) / shown.sum()
     lines = [
@@ -91,37 +95,71 @@ def _spread(column: str, counts: dict[str | None, np.ndarray]) -> Spread:
     return Spread(column, association(table), lines)
 
 
+def _telling_categories(table: np.ndarray) -> np.ndarray:
+    """Flags the commonest categories, which come first, and the one that most marks out each cluster."""
+    kept = np.arange(len(table)) < _COMMON_CATEGORIES
+    excess = (table / np.maximum(table.sum(axis=0), 1e-300))[:, :-1] - (table.sum(axis=1) / table.sum())[
+        :, None
+    ]
+    kept[excess.argmax(axis=0)[excess.max(axis=0) >= 0.05]] = True
+    return kept | (np.count_nonzero(~kept) <= 2)
+
+
 @dataclass(frozen=True)
-class Example:
-    cluster: int
-    #: Counts from 1.
-    row: int
-    words: list[str]
-    numbers: list[str]
-    #: The column in which it lies farthest from its cluster's middle.
-    oddity: str
+class Column:
+    name: str
+    cells: list[str]
+    is_text: bool
+
+    @property
+    def room(self) -> int:
+        """Its width in letters, with the gap beside it. A name wraps between words."""
+        words = re.split(r"(?<=_)|\s|[\u3000-\uffef]", narrowed(self.name, 30))
+        return max(6, *(width(word) * 9 // 8 for word in words), *map(width, self.cells)) + 2
 
 
 @dataclass(frozen=True)
 class ExampleTable:
-    word_columns: list[str]
-    number_columns: list[str]
-    rows: list[Example]
+    clusters: list[int]
+    #: Counted from 1.
+    rows: list[int]
+    columns: list[Column]
 
 
-def example_table(ranked: Ranked, found: Profile, search: FindExamples) -> ExampleTable:
-    block, columns = ranked.block, np.sort(found.telling_columns(_MOST_OWN_COLUMNS))
-    words = {name: block.cells[name].to_pylist() for name in list(block.cells)[:_MOST_OTHER_COLUMNS]}
-    rows = []
-    for i, cluster in enumerate(labels_of(block).tolist()):
-        row = block.slice(i, i + 1)
-        values = row.rows.to_dense()[0]
+def typical_rows(ranked: Ranked, found: Profile) -> ExampleTable:
+    """With as many of the most telling columns as the page has room for."""
+    others, places = _other_columns(ranked), found.telling_columns(_MOST_OWN_COLUMNS)
+    values = [ranked.block.rows.slice(i, i + 1).to_dense()[0, places] for i in range(len(ranked.block))]
+    own = [
+        Column(found.columns[j], [amount(row[at], 4) for row in values], is_text=False)
+        for at, j in enumerate(places)
+    ]
+    return _example_table(ranked, _fitting([*others, *own], _LINE))
+
+
+def unusual_rows(ranked: Ranked, found: Profile, search: FindExamples) -> ExampleTable:
+    """With the column in which each lies farthest from its cluster's middle."""
+    oddities = []
+    for i, cluster in enumerate(labels_of(ranked.block).tolist()):
+        row = ranked.block.slice(i, i + 1)
         j = int(np.abs(search.offsets(row)).argmax())
         usual = f"{found.statistics[j]} {found.shown(found.values[cluster, j], j)}"
-        oddity = f"{shortened(found.columns[j], 30)} is {amount(values[j], 4)} (cluster {usual})"
-        texts, numbers = (
-            [each[i] or "" for each in words.values()],
-            [amount(value, 4) for value in values[columns]],
-        )
-        rows.append(Example(cluster, int(ranked.positions[i]) + 1, texts, numbers, oddity))
-    return ExampleTable(list(words), [found.columns[j] for j in columns], rows)
+        value = amount(row.rows.to_dense()[0, j], 4)
+        oddities.append(f"{narrowed(found.columns[j], 30)} is {value} (cluster {usual})")
+    return _example_table(ranked, [*_other_columns(ranked), Column("What stands out most", oddities, True)])
+
+
+def _other_columns(ranked: Ranked) -> list[Column]:
+    columns = [
+        Column(name, [narrowed(cell or "", 30) for cell in cells.to_pylist()], is_text=True)
+        for name, cells in list(ranked.block.cells.items())[:_MOST_OTHER_COLUMNS]
+    ]
+    return _fitting(columns, _OTHERS)
+
+
+def _fitting(columns: list[Column], room: int) -> list[Column]:
+    return columns[: np.cumsum([column.room for column in columns]).searchsorted(room, side="right")]
+
+
+def _example_table(ranked: Ranked, columns: list[Column]) -> ExampleTable:
+    return ExampleTable(labels_of(ranked.block).tolist(), (ranked.positions + 1).tolist(), columns)

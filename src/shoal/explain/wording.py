@@ -1,6 +1,7 @@
 """Numbers and names as a reader would write them."""
 
 import math
+import unicodedata
 from collections.abc import Sequence
 
 
@@ -39,6 +40,16 @@ def listed(items: Sequence[object]) -> str:
     """Such as "a, b and c"."""
     words = [str(item) for item in items]
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def width(text: str) -> int:
+    """The room that text takes, in Latin letters. A Chinese character takes two."""
+    return sum(1 + (unicodedata.east_asian_width(each) in "WF") for each in text)
+
+
+def narrowed(text: object, most: int) -> str:
+    """`shortened` to the room of `most` Latin letters."""
+    return next(line for count in range(most, 0, -1) if width(line := shortened(text, count)) <= most)
 
 
 def shortened(text: object, most: int = 60) -> str:

@@ -1,6 +1,6 @@
-"""Minkowski distances from CSR rows to points, in time that follows the non-zeros.
+"""Distances and products from CSR rows to points, in time that follows the non-zeros.
 
-`columns` (d, k or more) holds the points side by side, and `distances` (n, k) is filled.
+For the distances, `columns` (d, k or more) holds the points side by side, and `distances` (n, k) is filled.
 """
 
 import numpy as np
@@ -50,3 +50,22 @@ def largest_gaps(
                     largest = max(largest, abs(columns[column, j]))
                     break
             distances[i, j] = largest
+
+
+@kernel
+def add_products(
+    values: np.ndarray,
+    indices: np.ndarray,
+    offsets: np.ndarray,
+    other_values: np.ndarray,  # These three hold a (d, k) CSR matrix, with the points side by side.
+    other_indices: np.ndarray,
+    other_offsets: np.ndarray,
+    products: np.ndarray,  # (n, k), added to
+) -> None:
+    for i in range(len(products)):
+        row = products[i]
+        for at in range(offsets[i], offsets[i + 1]):
+            value, column = values[at], indices[at]
+            # Unsigned places spare the test for a negative index.
+            for other in range(np.uint64(other_offsets[column]), np.uint64(other_offsets[column + 1])):
+                row[np.uint64(other_indices[other])] += value * other_values[other]
