@@ -12,6 +12,7 @@ from samples import U
 
 import shoal
 from shoal.cli import watch
+from shoal.io.atomic import replacing
 
 # Runs the command, which sends itself a signal once the named function has returned so many times.
 STOPPED_AT = """
@@ -43,16 +44,16 @@ def python(*arguments):
 def test_help_loads_no_heavy_library():
     done = python("-X", "importtime", "-m", "shoal", "--help")
     assert done.returncode == 0
-    assert all(name in done.stdout for name in ("cluster", "predict", "train", "graph"))
+    assert all(name in done.stdout for name in ("cluster", "predict", "train", "graph", "mahout"))
     assert not any(f" {name}\n" in done.stderr for name in ("numpy", "numba", "sklearn", "pyarrow"))
 
 
 @pytest.mark.parametrize(
     ("stage", "number"),
     [
-        (READING, signal.SIGINT),
+        (READING, signal.SIGTERM),
         (FITTING, signal.SIGINT),
-        (WRITING, signal.SIGTERM),
+        (WRITING, signal.SIGHUP),
         (WRITING, signal.SIGKILL),
     ],
 )
@@ -68,7 +69,34 @@ def test_a_stopped_run_leaves_old_files_whole_and_the_next_works(command, stage,
         assert set(os.listdir()) - {"m.partial.shoal"} == {"u.npy", "out.csv", "m.shoal"}
     command(LINE)
     assert len(Path("out.csv").read_text().splitlines()) == 1 + len(U)
-    assert not Path("m.partial.shoal").exists()
+    assert set(os.listdir()) == {"u.npy", "out.csv", "m.shoal"}
+
+
+@pytest.mark.parametrize(
+    ("line", "stage"),
+    [
+        ("cluster customers.csv -o old --report new", "shoal.explain.segments.choose_k"),
+        ("cluster customers.csv -k 2 --model old", "zipfile.ZipFile.writestr"),
+        ("cluster customers.csv -k 2 --report old", "pathlib.Path.replace"),
+        ("train customers.csv --target region --method bayes --model old", "shoal.explain.holdout._losses"),
+        ("predict m.shoal customers.csv -o old", "shoal.io.sinks._quote"),
+    ],
+)
+def test_ctrl_c_at_the_other_stages(command, customers, monkeypatch, line, stage):
+    def interrupt(*_, **__):
+        raise KeyboardInterrupt
+
+    command("cluster customers.csv -k 2 --model m.shoal")
+    Path("old").write_text("old")
+    monkeypatch.setattr(stage, interrupt)
+    assert "Stopped." in command.warnings(line)
+    assert (Path("old").read_text(), set(os.listdir())) == ("old", {"customers.csv", "m.shoal", "old"})
+
+
+def test_a_running_commands_draft_is_left_alone(command, customers):
+    with replacing("out.csv") as draft:
+        command("cluster customers.csv -k 2 -o out.csv")
+        assert draft.exists()
 
 
 def test_an_interrupted_fit_resumes_to_the_same_end(command, customers, monkeypatch):

@@ -83,6 +83,7 @@ def test_sparse_counts(command):
     [
         ("--target lef", "did you mean 'left'"),
         ("--target income", "'income' looks continuous"),
+        ("", "--target, such as member, region, left"),
         ("--target name", "names rows, not classes"),
         ("--target left --columns left,age", "is the target"),
         ("--target left --method svm --trees 5", "--trees does not apply"),
@@ -98,10 +99,62 @@ def test_one_class(command):
 
 
 @pytest.mark.parametrize(
-    ("words", "classes"), [("None mild NA #N/A", ["None", "mild"]), ("EU NA n/a", ["EU", "NA"])]
+    ("words", "classes"),
+    [
+        ("None mild NA #N/A", ["None", "mild"]),
+        ("EU NA n/a", ["EU", "NA"]),
+        ("true false NA", ["false", "true"]),
+    ],
 )
 def test_which_words_are_no_target(command, words, classes):
     Path("t.csv").write_text(
         "a,y\n" + "".join(f"{len(word) + 0.5 * i},{word}\n" for i, word in enumerate(words.split())) * 5
     )
     assert command.json("train t.csv --target y --method bayes")["classes"] == classes
+
+
+def save(**columns):
+    pd.DataFrame({"noise": rng(0).random(300), **columns}).to_csv("t.csv", index=False)
+
+
+@pytest.mark.parametrize(
+    ("words", "classes"),
+    [
+        ("Gold Gold gold Gold. Ｇold café café cafe\u0301", ["Gold", "café"]),
+        ("Yes Yes YES no no No", ["Yes", "no"]),
+        ("AA Aa aa", ["AA", "Aa", "aa"]),
+    ],
+)
+def test_spellings_of_one_class_are_merged(command, words, classes):
+    save(y=np.resize(words.split(), 300))
+    found = command.json("train t.csv --target y --method bayes --model m.shoal")
+    assert found["classes"] == shoal.load("m.shoal").classes_.tolist() == classes
+    assert found["held_out"] == 300
+
+
+def test_whole_amounts_are_no_classes(command):
+    save(price=500 + rng(1).integers(140, size=300), age=20 + np.arange(300) % 30)
+    assert "'price' looks continuous" in command.refuses("train t.csv --target price")
+    assert "near miss" in command("train t.csv --target age --method bayes")
+
+
+@pytest.mark.parametrize("method", ["tree", "logistic", "bayes"])
+@pytest.mark.parametrize(
+    ("name", "steps"), [("store_id", "11 12 13 14"), ("area", "01 02 30 40"), ("children", "0 1 2 3 4 5+")]
+)
+def test_codes_and_open_scales_are_categories(command, method, name, steps):
+    steps = np.array(steps.split())
+    place = rng(1).integers(len(steps), size=300)
+    save(**{name: steps[place]}, patient_id=np.arange(300) // 30, y=place % 2)
+    found = command.json(f"train t.csv --target y --method {method} --model m.shoal")
+    assert (found["accuracy"], found["columns"], found["giveaways"]) == (1, ["noise", name], [name])
+    Path("new.csv").write_text(f"noise,{name}\n0.5,{steps[2]}\n0.5,{steps[3]}\n")
+    command("predict m.shoal new.csv -o out.csv")
+    assert pd.read_csv("out.csv")["prediction"].tolist() == [0, 1]
+
+
+def test_a_high_accuracy_does_not_hide_a_rare_class(command):
+    save(y=["lone", *np.where(np.arange(299) % 20, "stays", "leaves")])
+    printed = command("train t.csv --target y --method logistic")
+    for part in ("not clearly better", "scores 50.0%", "misses most rows of leaves", "be tested: lone"):
+        assert part in printed

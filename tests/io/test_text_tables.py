@@ -308,3 +308,22 @@ def test_cells_are_what_the_csv_module_wrote(saved, small_pieces, texts, delimit
     writer.writerows([["n", "text", "m"], *([7 * i, text, i] for i, text in enumerate(texts))])
     table = open_table(saved(out.getvalue()))
     assert pa.concat_tables(table.cells(["text"]))["text"].to_pylist() == texts
+
+
+def test_marks_for_no_value_can_be_declared(saved):
+    path = saved("a,b,city\n1,-999.0,Rome\nUnknown,2.5,unknown\n-9990,3,Oslo\n")
+    assert values(path, missing=("-999", "unknown")) == {
+        "a": [1, None, -9990],
+        "b": [None, 2.5, 3],
+        "city": ["Rome", None, "Oslo"],
+    }
+
+
+@pytest.mark.parametrize("group", [3, 12])
+def test_nested_subtotals_are_left_out_but_not_a_firm_called_total(saved, small_pieces, group):
+    amounts, lines = [7 * i % 23 + 1 for i in range(6 * group)], ["firm,sales,share"]
+    for done, amount in enumerate(amounts, 1):
+        lines.append(f"{'Total' if done == 5 else 'Acme'},{amount},0.5")
+        for name, size in [("North Total", group), ("Subtotal:", 2 * group), ("Grand Total", 6 * group)]:
+            lines += [f"{name},{sum(amounts[done - size : done])},0.5"] * (done % size == 0)
+    assert values(saved("\n".join(lines)))["sales"] == amounts

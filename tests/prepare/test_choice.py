@@ -30,12 +30,19 @@ def reason(command, name, values, flags=""):
         ("joined", 20240101 + FEW, "dates"),
         ("created_at", 1_700_000_000 + UNIQUE, "dates"),
         ("joined", pd.date_range("2024-01-01", periods=N), "dates"),
+        ("joined", 44_000 + UNIQUE % 900, "dates"),
+        ("Order Date", 44_000.25 + UNIQUE % 900, "dates"),
+        ("period", 202401 + FEW, "dates"),
+        ("card", 4 * 10**15 + UNIQUE, "by its name"),
+        ("label", FEW, "known classes"),
+        ("weight", [f"{value} kg" for value in UNIQUE], f"a unit, such as '{UNIQUE[0]} kg'"),
+        ("children", np.where(FEW < 5, FEW.astype(str), "5+"), "'5+' is not a number"),
         ("x", 7, "constant"),
         ("x", np.where(np.arange(N) % 3, UNIQUE, np.nan), "34% empty"),
         ("x", np.nan, "empty"),
         ("x", (BASE["height"] / 2.54).round(1), "near-copy of height"),
         ("x", np.r_[1e6, 500 - BASE["spend"][1:]], "near-copy of spend"),
-        ("x", np.where(np.arange(N) % 3, UNIQUE.astype(str), "lots"), "line 2, column 'x': 'lots'"),
+        ("x", np.where(np.arange(N) % 3, UNIQUE.astype(str), "lots"), "line 2: 'lots'"),
     ],
 )
 def test_what_is_left_out_and_why(command, name, values, why):
@@ -48,6 +55,7 @@ def test_what_is_left_out_and_why(command, name, values, why):
         *[(name, UNIQUE) for name in ("income", "amount_paid", "number_of_visits", "price index", "bid")],
         *[(name, FEW) for name in ("no of children", "education_num", "rating")],
         ("day", np.arange(N) % 30 + 1),
+        *[(name, 20_000 + UNIQUE % 9000) for name in ("salary", "spend to date", "sales per day", "target")],
         ("has_id", FEW % 2),
         ("birth year", 1950 + UNIQUE % 50),
         ("x", np.where(np.arange(N) % 4, UNIQUE, np.nan)),
@@ -81,3 +89,15 @@ def test_numbered_columns_are_one_vector_only_if_they_share_a_unit(command):
         pd.DataFrame(rows * [factor, *[1] * 39]).add_prefix("e").to_csv("t.csv", index=False)
         cost = command.json("cluster t.csv -k 1")["cost"]
         assert cost == pytest.approx(4000 if scaled else 100 * rows.var(axis=0).sum())
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_a_number_for_no_value_is_named_and_can_be_declared(command, suffix):
+    frame = pd.DataFrame(BASE)
+    for name, mark in [("gaps", np.nan), ("marks", -999)]:
+        changed = frame.assign(height=frame["height"].mask(FEW == 0, mark))
+        getattr(changed, f"to_{suffix}")(f"{name}.{suffix}", index=False)
+    assert "--missing -999" in command(f"cluster marks.{suffix} -k 2")
+    declared = command.json(f"cluster marks.{suffix} -k 2 --missing -999 --model m.shoal")
+    assert declared == command.json(f"cluster gaps.{suffix} -k 2")
+    assert "height = -999" in command(f"predict m.shoal marks.{suffix} -o out.csv")

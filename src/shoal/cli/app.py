@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 import shoal
+from shoal.cli import mahout
 from shoal.cli.cluster import cluster
 from shoal.cli.graph import graph
 from shoal.cli.options import subcommand
@@ -37,3 +38,4 @@ def _shoal(
 
 for function in (cluster, predict, train, graph):
     app.command(no_args_is_help=True)(subcommand(function))
+app.add_typer(mahout.app, name="mahout")

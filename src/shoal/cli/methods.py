@@ -26,7 +26,7 @@ class Method:
             "-k",
             "--clusters",
             metavar="N",
-            help="How many clusters, or a range to choose from; 2-10 unless given.",
+            help="How many clusters, or a range such as 2-60; chosen from the data unless given.",
         ),
     ] = None
     method: Annotated[

@@ -5,6 +5,7 @@ import os
 import shlex
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, is_dataclass
 from functools import wraps
 from typing import TYPE_CHECKING, Annotated, Any
@@ -50,6 +51,9 @@ class Reading:
     skip: Annotated[int | None, option(READING, metavar="N", min=0, help="Lines above the table.")] = None
     header: Annotated[bool | None, option(READING, help="Whether the first row holds names.")] = None
     decimal: Annotated[str | None, option(READING, metavar="C", help="The decimal mark: '.' or ','.")] = None
+    missing: Annotated[
+        list[str] | None, option(READING, metavar="A,B", help="What stands for no value, such as -999.")
+    ] = None
     index_base: Annotated[int | None, option(READING, metavar="0|1", help="LIBSVM's first index.")] = None
     memory: Annotated[
         str | None, option(READING, metavar="SIZE", help="Such as 512MB; half of all memory unless given.")
@@ -61,9 +65,9 @@ class Reading:
     def table(self, files: list[str], same_columns: bool = True) -> "Table":
         from shoal.io.tables import ReadOptions, open_table
 
-        options = ReadOptions(
-            self.sheet, self.encoding, self.delimiter, self.skip, self.header, self.decimal, self.index_base
-        )
+        given = {name: value for name, value in vars(self).items() if name not in ("memory", "temp_dir")}
+        missing = tuple(mark.strip() for marks in self.missing or () for mark in marks.split(","))
+        options = ReadOptions(**given | {"missing": missing or None})
         return open_table(files if len(files) > 1 else files[0], options, same_columns=same_columns)
 
     def scan(self, table: "Table", columns: list[str] | None = None) -> "Scan":
@@ -101,7 +105,11 @@ def names_in(given: list[str] | None, table: "Table") -> list[str]:
 
 
 def check_places(table: "Table", reads: str | None = None, **paths: str | None) -> None:
-    """Refuse, before any work, files that cannot be written, or that would replace each other or `reads`."""
+    """Refuse, before any work, files that cannot be written, or that would replace each other or `reads`.
+
+    What a killed run left in their place goes now, since it may be what fills the disk.
+    """
+    from shoal.io.atomic import remove_abandoned_drafts
     from shoal.io.output import check_place
 
     uses = {} if reads is None else {os.path.realpath(reads): "model"}
@@ -109,8 +117,17 @@ def check_places(table: "Table", reads: str | None = None, **paths: str | None) 
         if path is not None:
             if (other := uses.setdefault(os.path.realpath(path), use)) != use:
                 raise ValueError(f"the {other} and the {use} would both be {path}; give each its own file")
+            if _is_standard_output(path):
+                raise ValueError(f"the summary goes to standard output, so the {use} needs a file of its own")
             if use != "output":
                 check_place(path, table)
+            remove_abandoned_drafts(path)
+
+
+def _is_standard_output(path: str) -> bool:
+    with suppress(OSError):
+        return os.path.samestat(os.stat(path), os.fstat(1)) and not os.path.samefile(path, os.devnull)
+    return path == "-"
 
 
 def with_flags(estimator: Any, method: str, flags: dict[str, tuple[str, Any]]) -> Any:

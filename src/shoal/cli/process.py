@@ -13,7 +13,9 @@ from typing import Any
 def run() -> None:
     # Imports make a million objects that last to the end; looking for garbage among them only costs time.
     gc.set_threshold(200_000)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+        if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
+            signal.signal(number, signal.default_int_handler)
     sys.unraisablehook = _interrupt_again
     status: Any = 0
     try:

@@ -76,7 +76,9 @@ class Learner:
 def train(
     files: Files,
     *,
-    target: Annotated[str, option(COLUMNS, metavar="COLUMN", help="The column of classes to learn.")],
+    target: Annotated[
+        str | None, option(COLUMNS, metavar="COLUMN", help="The column of classes to learn; required.")
+    ] = None,
     columns: Columns = None,
     exclude: Exclude = None,
     learner: Learner,
@@ -91,31 +93,33 @@ def train(
     """
     from shoal.cli import scorecard
     from shoal.cli.summary import read_line
-    from shoal.data.prepare.choice import choose_by_kind
-    from shoal.data.prepare.encoding import for_training, gap_words, gives_counts
-    from shoal.explain.holdout import classes_of, evaluate, with_targets
-    from shoal.explain.wording import counted
+    from shoal.data.prepare.choice import choose_by_kind, some_of
+    from shoal.data.prepare.encoding import for_training, gives_counts
+    from shoal.explain.holdout import evaluate
+    from shoal.explain.targets import examine_target, likely_targets
 
     with Status() as status:
         table = reading.table(files, same_columns=not columns)
+        if target is None:
+            likely = some_of(likely_targets(table), 10)
+            raise ValueError("name the column to learn with --target" + f", such as {likely}" * bool(likely))
         target = table.column(target).name
         check_places(table, model=model_file, report=report)
         learner.estimator()  # Refuses flags that do not apply, before the file is read.
         choice = choose_by_kind(table, names_in(columns, table), names_in(exclude, table), target)
         form: Any = {"forest": "raw", "tree": "raw", "bayes": "bayes"}.get(learner.method, "linear")
-        blanks = gap_words(table, target)
         with for_training(reading.scan(table), choice, target, form, status.reading) as rows:
-            data, model = with_targets(rows.data, blanks), learner.estimator(gives_counts(rows))
-            classes = classes_of(data, target)
-            n_rows, notes = int(classes.counts.sum()), [*table.notes, *rows.notes]
-            if n_rows < data.n_rows:
-                notes.append(f"Left out {counted(data.n_rows - n_rows, 'row')} with no value in {target}.")
+            known = examine_target(table, target, rows.raw)
+            data, model = known.cleaning.apply(rows.data), learner.estimator(gives_counts(rows))
+            if form == "raw" and rows.categories:
+                model.set_params(categorical_features=rows.categories)
+            n_rows, notes = known.n_rows, [*table.notes, *rows.notes, *known.notes]
             scores = evaluate(
                 model,
                 data,
-                with_targets(rows.original, blanks),
+                known.cleaning.apply(rows.original),
                 rows.preparation.step_for(rows.original) if rows.preparation else None,
-                classes,
+                known.classes,
                 learner.seed,
                 lambda fold, count: status("Training, with some rows held out", fold / (count + 1)),
             )
@@ -138,5 +142,6 @@ def train(
         say_json(facts | scorecard.as_json(scores) | used)
         return
     saved = f"Wrote {model_file}, trained on all {n_rows:,} rows; `shoal predict` applies it to new ones."
-    say(read_line(rows), *notes, "", *scorecard.as_lines(scores, target, learner.method), "")
+    can_balance = model.get_params().get("class_weight", "unknown") is None
+    say(read_line(rows), *notes, "", *scorecard.as_lines(scores, target, learner.method, can_balance), "")
     say(saved if model_file else "Add --model FILE to keep the model.", *[f"Wrote {report}."] * bool(report))

@@ -5,16 +5,16 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 from sklearn.base import clone
 
-from shoal.classify.classes import Classes, codes_of, find_classes, target_of
+from shoal.classify.classes import Classes, codes_of, target_of
 from shoal.classify.scoring import Scorer
 from shoal.data.block import Block, Step, Sums
+from shoal.data.categories import as_text
 from shoal.data.dataset import Dataset
 from shoal.data.dense import DenseRows
 from shoal.data.sampling import draw_exactly
+from shoal.explain.training import interval
 from shoal.kernels.draws import subseed, uniform
 
 FOLDS = 5
@@ -22,6 +22,7 @@ FOLDS = 5
 _SMALL = 2000
 _ROWS_TO_SHUFFLE = 2000
 _MOST_SHUFFLED_COLUMNS = 200
+_TOO_GOOD = 0.99
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ class Evaluation:
     importances: dict[str, float]
     importance_note: str
     n_folds: int
+    #: Columns whose value alone settles the class.
+    giveaways: list[str]
 
     @property
     def accuracy(self) -> float:
@@ -47,47 +50,13 @@ class Evaluation:
 
     @property
     def beats_guessing(self) -> bool:
-        """Whether the gain over the baseline exceeds its standard error."""
-        return (
-            self.accuracy - self.baseline
-            > (self.baseline * (1 - self.baseline) / self.confusion.sum()) ** 0.5
-        )
+        return interval(self.accuracy, self.confusion.sum())[0] > self.baseline
 
-
-def with_targets(data: Dataset, gap_words: Sequence[str] = ()) -> Dataset:
-    """The same rows, of which those with no target, or one of the `gap_words`, have weight 0."""
-    return data.derive(_WeighByTarget(tuple(gap_words)), weighted=True)
-
-
-@dataclass(frozen=True)
-class _WeighByTarget:
-    gap_words: tuple[str, ...]
-
-    def __call__(self, block: Block) -> Block:
-        target = target_of(block)
-        cells = pa.array(target, from_pandas=True)
-        is_gap = cells.is_null()
-        if pa.types.is_string(cells.type):
-            is_gap = pc.or_(is_gap, pc.is_in(cells, pa.array(["", *self.gap_words])))
-        if not is_gap.true_count:
-            return block
-        if target.dtype.kind == "f" and not (np.nan_to_num(target) % 1).any():
-            target = np.nan_to_num(target).astype(np.int64)  # Gaps made floats of whole numbers.
-        return replace(block, target=target, weight=block.weights * ~is_gap.to_numpy(zero_copy_only=False))
-
-
-def classes_of(data: Dataset, name: str) -> Classes:
-    """The classes in the target, which is the column of that name, if they can be learnt and tested."""
-    try:
-        classes = find_classes(data)
-    except ValueError as error:
-        raise ValueError(str(error).replace("the target", f"the target {name!r}", 1)) from None
-    if 2 * np.count_nonzero(classes.counts == 1) > classes.counts.sum():
-        raise ValueError(
-            f"the target {name!r} has {len(classes):,} different values in {classes.counts.sum():,} rows, "
-            "so it names rows, not classes; choose a column whose values repeat"
-        )
-    return classes
+    @property
+    def found(self) -> np.ndarray:
+        """The share of each class's held-out rows that were given that class; NaN where it has none."""
+        with np.errstate(invalid="ignore"):
+            return self.confusion.diagonal() / self.confusion.sum(axis=1)
 
 
 def evaluate(
@@ -132,7 +101,26 @@ def evaluate(
         if by_shuffling
         else "by the model's own weights"
     )
-    return Evaluation(classes.labels, confusion, int(classes.counts.argmax()), ranked, note, n_folds)
+    is_too_good = by_shuffling and confusion.trace() >= _TOO_GOOD * confusion.sum()
+    giveaways = _giveaways(original, names, classes, seed) if is_too_good else []
+    return Evaluation(
+        classes.labels, confusion, int(classes.counts.argmax()), ranked, note, n_folds, giveaways
+    )
+
+
+def _giveaways(original: Dataset, names: Sequence[str], classes: Classes, seed: int) -> list[str]:
+    """Such as a leaving date's year beside who left: a column of few values, each in only one class."""
+    rows = draw_exactly(
+        original, _ROWS_TO_SHUFFLE, subseed(seed, "giveaways"), lambda block: block.weights > 0
+    )
+    codes, values, found = codes_of(target_of(rows), classes.labels), rows.rows.to_dense(), []
+    for j, name in enumerate(names):
+        cells = as_text(rows.cells.get(name, values[:, j])).fill_null("")
+        levels = cells.dictionary_encode().indices.to_numpy().astype(np.int64)
+        n_levels, n_pairs = levels.max() + 1, len(np.unique(levels * len(classes) + codes))
+        if 1 < len(np.unique(codes)) <= n_levels == n_pairs <= len(rows) / 10:
+            found.append(name)
+    return found
 
 
 @dataclass(frozen=True)

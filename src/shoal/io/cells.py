@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -18,11 +19,13 @@ from shoal.io.numbers import (
     every,
     first,
     holds,
+    is_number,
     plain_integers,
     tidy,
     to_numbers,
     try_cast,
     vote,
+    with_gaps,
 )
 from shoal.io.table_file import Column, NotIntegersError, TableFile, quoted
 
@@ -37,6 +40,8 @@ _VECTOR = r"^\[\s*[-+.\d]"
 NO_QUANTITY = r"^\s*(-?0\d+(\.\d+)?|\+\d+|-?\d{16,})\s*$"
 _VOTERS = 2_000  # cells of a column that are asked for its decimal mark
 _FURTHEST_GRID = 128
+_RANGE = re.compile(r"[<>≤≥]=? ?\d+|\d+ ?(\+|[-–] ?\d+|(or )?more)")
+_MOST_STEPS = 12
 _NARROWEST_FIRST = [pa.int64(), pa.float64(), pa.string()]
 
 
@@ -112,8 +117,11 @@ class CellFile(TableFile):
     def _at(self, line: int) -> str:
         return f"{self.name}, {self.line_word} {line}"
 
+    def _with_gaps(self, name: str, grid: Grid) -> Cells:
+        return with_gaps(grid.columns[self._positions[name]], self.options.missing)
+
     def _column(self, name: str, sample: Grid) -> Column:
-        cells = sample.columns[self._positions[name]]
+        cells = self._with_gaps(name, sample)
         values = try_cast(cells, pa.float64())
         text = cells if values is not None else tidy(cells).drop_null()
         if len(text) == text.null_count:
@@ -129,7 +137,8 @@ class CellFile(TableFile):
         values, words = to_numbers(cells, mark)
         n_words = 0 if words is None else count(words)
         stray = self._stray(name, sample, words) if 0 < 2 * n_words <= len(text) else None
-        if 5 * n_words <= len(text) or (n_words == 1 and len(text) > 2):
+        is_scale = n_words >= 3 and _is_scale(text.slice(0, _VOTERS))
+        if (5 * n_words <= len(text) and not is_scale) or (n_words == 1 and len(text) > 2):
             whole = are_whole(values)
             zeros = whole and count(pc.match_substring_regex(text, r"^0\d")) > 0
             return Column(name, "number", whole, zeros, stray=stray)
@@ -172,9 +181,9 @@ class CellFile(TableFile):
         return "," in cell or (self.dialect is not None and self.dialect.delimiter == ";")
 
     def _values(self, name: str, grid: Grid, to: pa.DataType | None, lenient: bool) -> Cells:
-        cells = grid.columns[self._positions[name]]
         if to == pa.float64():
             return self._numbers(name, grid, lenient)
+        cells = self._with_gaps(name, grid)
         if to == pa.int64():
             if (integers := plain_integers(cells)) is None:
                 raise NotIntegersError(f"{self.name}: column {name!r} holds more than integers")
@@ -185,7 +194,7 @@ class CellFile(TableFile):
         return pc.if_else(pc.equal(text, ""), None, text)
 
     def _numbers(self, name: str, grid: Grid, lenient: bool) -> Cells:
-        cells = grid.columns[self._positions[name]]
+        cells = self._with_gaps(name, grid)
         mark = self._marks.get(self._positions[name], ".") if lenient else self._mark(name, grid)
         values, words = to_numbers(cells, mark)
         if words is None:
@@ -202,7 +211,7 @@ class CellFile(TableFile):
         problem = f"{self._at(grid.lines[row])}, column {name!r}: {quoted(cell[0].as_py().strip())}"
         if any(to_numbers(cell, mark)[1] is None for mark in ".,"):
             return f"{problem} has another decimal mark than its column; correct it or give --decimal"
-        return f"{problem} is not a number; correct or clear the cell, or leave the column out"
+        return f"{problem} is not a number; correct it, declare it --missing, or leave the column out"
 
     def _vectors(self, name: str, grid: Grid) -> Cells:
         text = tidy(grid.columns[self._positions[name]])
@@ -215,7 +224,7 @@ class CellFile(TableFile):
         )
 
     def _exact_type(self, name: str, grid: Grid) -> pa.DataType:
-        text = grid.columns[self._positions[name]]
+        text = self._with_gaps(name, grid)
         if plain_integers(text) is not None:
             return pa.int64()
         if count(pc.match_substring_regex(text, NO_QUANTITY)):
@@ -226,6 +235,12 @@ class CellFile(TableFile):
 
 def widest(types: Sequence[pa.DataType]) -> pa.DataType:
     return max(types, key=_NARROWEST_FIRST.index)
+
+
+def _is_scale(text: Cells) -> bool:
+    """Whether the cells are a few steps of which some are ranges, such as 0, 1, 2 and 3+."""
+    steps = pc.unique(text).drop_null().to_pylist()
+    return len(steps) <= _MOST_STEPS and all(is_number(step) or _RANGE.fullmatch(step) for step in steps)
 
 
 def _are_booleans(text: Cells) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple, TypeAlias
 
@@ -91,6 +92,21 @@ def tidy(cells: Cells) -> Cells:
         for odd in _LOOKALIKES.keys() & set("".join(seen.to_pylist())):
             text = pc.replace_substring(text, odd, _LOOKALIKES[odd])
     return text
+
+
+def with_gaps(cells: Cells, missing: Sequence[str] | None) -> Cells:
+    """Text or numbers, with a null for each of the user's own marks for no value, such as -999."""
+    if not missing:
+        return cells
+    if pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type):
+        marks = (re.escape(mark) + "([.,]0*)?" * is_number(mark) for mark in missing)
+        found = pc.match_substring_regex(cells, rf"^\s*({'|'.join(marks)})\s*$", ignore_case=True)
+    elif pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
+        numbers = to_numbers(pa.array(missing), ".")[0].drop_null()
+        found = pc.is_in(cells.cast(pa.float64(), safe=False), numbers)
+    else:
+        return cells
+    return pc.if_else(found, None, cells)
 
 
 def to_numbers(cells: Cells, mark: str) -> tuple[Cells, Cells | None]:

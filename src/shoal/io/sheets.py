@@ -17,11 +17,8 @@ from shoal.io.cells import CellFile, Grid
 from shoal.io.header import FILLER, Row, find_heading
 from shoal.io.numbers import Cells, chunks, is_number, is_word, to_numbers
 from shoal.io.table_file import bare_names, free_name, quoted
+from shoal.io.totals import TOTAL, Subtotals, rounds_to, stands_out
 
-_TOTAL = re.compile(
-    r"\W*((grand|sub) ?)?(totals?|totale|totaal|sum|summe|somme|suma|gesamt\w*|итого|[合总總][计計])\b",
-    re.I,
-)
 _STATISTIC = re.compile(r"(average|avg|mean|median|min(imum)?|max(imum)?|count|std ?(dev)?|平均值?):?", re.I)
 _LONGEST_FOOTER = 20
 
@@ -35,9 +32,13 @@ class SheetFile(CellFile):
 
     def _find_table(self, leading: Sequence[Row], mark: str | None, *, consult: bool) -> None:
         header = self._find_header(leading)
+        self._has_subtotals = False
         start = list(islice(self._body(), 2)) or [self._empty_grid()]
         self._settle_marks(start[0], mark, consult=consult)
         self._numeric = [self._is_numeric(start[0], p) for p in range(self._width)]
+        if self.named and self._shows_subtotals(start[0]):
+            self._has_subtotals = True
+            start = list(islice(self._body(), 2))
         self.complete = len(start) == 1
         self._sample = self._without_footer(start[0]) if self.complete else start[0]
         self._last: Grid | None = None
@@ -120,7 +121,8 @@ class SheetFile(CellFile):
     def _body(self) -> Iterator[Grid]:
         """The rows that hold something. The last grid is long enough to hold a whole footer."""
         held = None
-        for grid in map(self._without_filler, self._all_rows()):
+        grids = map(self._without_filler, self._all_rows())
+        for grid in self._without_subtotals(grids) if self._has_subtotals else grids:
             if held is not None and min(len(held), len(grid)) <= _LONGEST_FOOTER:
                 grid = _joined(held, grid)
             elif held is not None:
@@ -128,6 +130,19 @@ class SheetFile(CellFile):
             held = grid
         if held is not None:
             yield held
+
+    def _shows_subtotals(self, leading: Grid) -> bool:
+        """Looking for them takes time, so it is done only where the leading rows have two or more."""
+        subtotals = Subtotals(self._numeric, self._floats)
+        return len(subtotals.called_so(leading)) > 1 and len(subtotals.among(leading)) > 1
+
+    def _without_subtotals(self, grids: Iterator[Grid]) -> Iterator[Grid]:
+        subtotals, first = Subtotals(self._numeric, self._floats), None
+        for grid in grids:
+            if rows := subtotals.among(grid):
+                first = first or grid.lines[rows[0]]
+                self.note(f"left out the subtotals and totals, such as {self.line_word} {first}")
+            yield grid.take(np.delete(np.arange(len(grid)), rows))
 
     def _empty_grid(self) -> Grid:
         nothing = np.zeros(0, np.int64)
@@ -205,12 +220,12 @@ class SheetFile(CellFile):
 
     def _is_total(self, grid: Grid, row: int) -> bool:
         cells = grid.row(row)
-        labelled = any(_TOTAL.match(cell) for cell in cells[:3])
+        labelled = any(TOTAL.match(cell) for cell in cells[:3])
         positions = [p for p, cell in enumerate(cells) if self._numeric[p] and is_number(cell)]
         values = {p: self._floats(grid.columns[p], p) for p in positions}
         if self.complete:
             sums = {p: np.nansum(values[p][:row]) for p in positions}
-        elif labelled or any(_stands_out(values[p][: row + 1]) for p in positions):
+        elif labelled or any(stands_out(values[p][: row + 1]) for p in positions):
             sums = {p: -np.nansum(values[p][row:]) for p in positions}
             for earlier in self._body():
                 for p in positions:
@@ -218,10 +233,10 @@ class SheetFile(CellFile):
         else:
             return False
 
-        adds_up = {p for p in positions if _rounds_to(sums[p], values[p][row], cells[p], row)}
+        adds_up = {p for p in positions if rounds_to(sums[p], values[p][row], cells[p], row)}
         telling = [p for p in adds_up if sums[p] and np.count_nonzero(values[p][:row]) > 2 - labelled]
         if labelled:  # beside its sums, such a row often has averages
-            if not telling and any(_TOTAL.fullmatch(cell.strip(" :")) for cell in cells[:3]):
+            if not telling and any(TOTAL.fullmatch(cell.strip(" :")) for cell in cells[:3]):
                 self.note(
                     f"{self.line_word} {grid.lines[row]} is called a total, but is none; it counts as data"
                 )
@@ -234,19 +249,6 @@ class SheetFile(CellFile):
         values = to_numbers(cells, self._marks.get(position, "."))[0]
         floats = np.asarray(values.to_numpy(zero_copy_only=False))
         return np.where(np.isinf(floats), np.nan, floats)
-
-
-def _stands_out(values: np.ndarray) -> bool:
-    """Whether the last value could be a long column's sum, which takes a whole read to check."""
-    return bool(abs(values[-1]) > 2 * np.nanmax(np.abs(values[:-1]), initial=0))
-
-
-def _rounds_to(total: float, value: float, cell: str, n_rows: int) -> bool:
-    """Whether a total is right, given that it and its terms were rounded for display."""
-    fraction = re.search(r"[.,](\d*)\D*$", cell)
-    step = 10.0 ** -len(fraction[1]) if fraction else 1.0
-    slack = min(step * (1 + n_rows**0.5), 2e-3 * abs(total))
-    return bool(abs(total - value) <= slack + 1e-9 * abs(total))
 
 
 def _tidy_names(typed: Sequence[str], positions: Sequence[int]) -> list[str]:

@@ -32,6 +32,7 @@ class ReadOptions:
     decimal: str | None = None  # "." or ","
     index_base: int | None = None  # LIBSVM: 0 or 1
     n_features: int | None = None  # LIBSVM
+    missing: tuple[str, ...] | None = None  # more words or numbers that stand for no value
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):

@@ -14,6 +14,7 @@ import pyarrow as pa
 from shoal.io.arrow_columns import plain
 from shoal.io.cells import widest
 from shoal.io.formats import TEXT, format_of
+from shoal.io.numbers import with_gaps
 from shoal.io.sources import PathLike, find_files
 from shoal.io.spill import Workspace
 from shoal.io.table_file import (
@@ -79,6 +80,8 @@ class Table:
             self._check_columns(file)
             self._merge_columns(file)
             self._collect_notes(file)
+        if options.missing and any(column.kind in ("vector", "sparse") for column in self.columns):
+            raise ValueError(f"--missing does not apply to {self.name}, which holds vectors")
         self._n_leading = len(self._opened)
         self.complete = self._n_leading == len(self.files) and all(f.complete for f in self._opened.values())
 
@@ -94,7 +97,7 @@ class Table:
         # Hadoop and Spark write a file of no bytes for an empty partition of text.
         self.files = [file for file in files if file.size or not self._reader.parsed]
         for option, value in asdict(self.given_options).items():
-            if value is not None and option not in self._reader.accepts | _STORED_OPTIONS:
+            if value is not None and option not in self._reader.accepts | _STORED_OPTIONS | {"missing"}:
                 raise ValueError(f"--{option} does not apply to {self.name}, which is {self.format.name}")
         self.options = self._reader.settle(self.files, self.given_options)
 
@@ -166,7 +169,12 @@ class Table:
         one of the files. With ``lenient``, a word among numbers is a gap.
         """
         if self.first.schema is not None:
-            return (pa.table(list(map(plain, b.columns)), list(names)) for b in self.cells(names, part=part))
+            return (
+                pa.table(
+                    [with_gaps(plain(each), self.options.missing) for each in batch.columns], list(names)
+                )
+                for batch in self.cells(names, part=part)
+            )
         types = self._types(names, exact, hopeful)
 
         def read(file: TableFile, own: list[str]) -> Iterator[pa.Table]:

@@ -1,5 +1,6 @@
 """The rows and cells that a preparation changes most, so that the user can be told of them."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
@@ -8,6 +9,7 @@ import numpy as np
 
 from shoal.data.block import Block
 from shoal.data.prepare.preparation import Preparation, count_gaps
+from shoal.data.prepare.survey import Survey
 
 _MOST_NAMED = 5
 
@@ -49,6 +51,24 @@ class Findings:
         if self.hollow:
             notes.append(f"{counted(self.hollow, 'row')} lacked over half the values, and got no label.")
         return notes
+
+
+def placeholder_notes(seen: Survey, places: Sequence[int], names: Sequence[str]) -> list[str]:
+    """Many programs write -999 or 9999 for no value, but such a cell may also be a true amount or a cap."""
+    notes = []
+    for j, name in zip(places, names, strict=True):
+        for end in (seen.lowest[j], seen.highest[j]):
+            if not re.fullmatch(r"-?99+\.0", str(float(end))):
+                continue
+            values = seen.values(j)
+            others = values[values != end]
+            is_apart = len(others) > 1 and np.abs(others - end).min() > np.ptp(others) > 0
+            if is_apart and len(values) - len(others) > 1:
+                notes.append(
+                    f"{name} often holds {end:.0f}, far from its other values; "
+                    f"if that stands for no value, give --missing {end:.0f}."
+                )
+    return notes[:_MOST_NAMED]
 
 
 def counted(count: int, thing: str) -> str:

@@ -5,11 +5,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from shoal.data.categories import as_text
-from shoal.data.prepare.identifiers import counts_up, why_not_a_quantity
+from shoal.data.prepare.identifiers import (
+    are_category_codes,
+    are_dates,
+    counts_up,
+    names_classes,
+    why_an_identifier,
+)
 from shoal.data.prepare.survey import Survey
-from shoal.io.table_file import Column, listed
+from shoal.io.numbers import every
+from shoal.io.table_file import Column, listed, quoted
 from shoal.io.tables import Table
 
 _MOST_NOTES = 10
@@ -22,7 +31,8 @@ _ENOUGH_ROWS = 20
 _LEAST_EMBEDDING = 32
 _VECTORS = ("vector", "sparse")
 _KINDS = {"text": "text", "date": "dates", "other": "nested or binary values"}
-_LABELS = ("label", "class", "target", "segment", "group", "outcome")
+_MOST_CLASSES = 100
+_WITH_UNIT = r"^(-?\d[\d., ]*[^\d\s.,][^\d]{0,7}|([A-Z]{3} |[A-Z]{1,2}\$ ?)-?\d[\d., ]*)$"
 _ADDED = re.compile(r"(clusters?|filled|distance|probability|membership|prediction)(_\d+)*")
 
 
@@ -35,6 +45,8 @@ class ColumnChoice:
     left_out: dict[str, str] = field(default_factory=dict)
     #: Whether the user named the columns, which are then used whatever they hold.
     given: bool = False
+    #: Columns of numbers that stand for categories, such as a store's.
+    codes: list[str] = field(default_factory=list)
 
     def leave_out(self, reasons: dict[str, str | None]) -> None:
         self.left_out |= {name: reason for name, reason in reasons.items() if reason}
@@ -81,7 +93,11 @@ def choose_by_kind(
     if not named:
         choice.leave_out(_beside_vectors(choice))
         choice.leave_out(_earlier_results(table, target))
-        choice.leave_out({name: _unusable(table, table.column(name), target) for name in choice.used})
+    if target is not None and table.named:
+        choice.codes = [name for name in choice.used if _holds_codes(table, table.column(name))]
+    if not named:
+        others = [name for name in choice.used if name not in choice.codes]
+        choice.leave_out({name: _unusable(table, table.column(name), target) for name in others})
     for column in map(table.column, choice.used):
         if column.stray and (column.kind == "number" or target is None):
             raise ValueError(column.stray + " with --exclude" * column.stray.endswith("column out"))
@@ -106,6 +122,19 @@ def _earlier_results(table: Table, target: str | None) -> dict[str, str | None]:
     return dict.fromkeys(added, "the result of an earlier run")
 
 
+def _leading_numbers(table: Table, column: Column) -> np.ndarray:
+    values = table.sample[column.name].drop_null().cast("float64", safe=False).to_numpy()
+    return values[np.isfinite(values)]
+
+
+def _holds_codes(table: Table, column: Column) -> bool:
+    if column.kind != "number" or not column.whole or column.stray:
+        return False
+    values = _leading_numbers(table, column)
+    is_identifier = why_an_identifier(column.name, values, column.leading_zeros)
+    return bool(is_identifier) and are_category_codes(column.name, values)
+
+
 def _unusable(table: Table, column: Column, target: str | None) -> str | None:
     if column.kind in _VECTORS:
         return None
@@ -118,18 +147,38 @@ def _unusable(table: Table, column: Column, target: str | None) -> str | None:
         distinct = len(cells.unique())
         return "text that seldom repeats" if distinct > max(len(cells) / 2, 10) else None
     if column.kind != "number":
-        example = (column.stray or "").rpartition("; ")[0]
-        return f"numbers mixed with text: {example}" if example else _KINDS[column.kind]
+        return _why_not_numbers(table, column, cells)
+    values = _leading_numbers(table, column)
+    if table.named and are_dates(column.name, values):
+        return "dates"
     if not column.whole:
         return None
-    values = cells.cast("float64", safe=False).to_numpy()
-    values = values[np.isfinite(values)]
     if table.named:
-        return why_not_a_quantity(column.name, values, column.leading_zeros)
+        # Such a column would give away the groups, and its codes are no distances.
+        if target is None and names_classes(column.name) and _repeat(values):
+            return "known classes, by its name"
+        return why_an_identifier(column.name, values, column.leading_zeros)
     # A text file with no header may still number its rows.
     is_first = table.format.name == "text" and column is table.columns[0] and len(table.columns) > 1
     is_index = is_first and len(values) >= _ENOUGH_ROWS and counts_up(values)
     return "an identifier: it counts up one by one" if is_index else None
+
+
+def _why_not_numbers(table: Table, column: Column, cells: pa.ChunkedArray) -> str:
+    if example := (column.stray or "").rpartition("; ")[0]:
+        cell = example.removeprefix(f"{table.name}, ").replace(f", column {column.name!r}", "")
+        return f"numbers mixed with text; {cell}"
+    if column.kind == "text" and len(cells):
+        text = as_text(cells[:100].combine_chunks())
+        if every(pc.match_substring_regex(text, _WITH_UNIT)):
+            return f"numbers with a unit, such as {quoted(cells[0].as_py())}"
+    return _KINDS[column.kind]
+
+
+def _repeat(values: np.ndarray) -> bool:
+    """As the codes of classes do, and sales targets do not: few, and close together."""
+    codes = np.unique(values)
+    return 0 < len(codes) <= min(len(values) / 2, _MOST_CLASSES) and codes[-1] - codes[0] <= 2 * _MOST_CLASSES
 
 
 def choose_by_values(choice: ColumnChoice, survey: Survey, for_distances: bool) -> None:
@@ -197,13 +246,6 @@ def _correlations(values: np.ndarray) -> np.ndarray:
         counts, sums = present.T @ present, centred.T @ present
         spreads = np.sqrt(np.square(centred).T @ present - sums**2 / counts)
         return np.nan_to_num((centred.T @ centred - sums * sums.T / counts) / (spreads * spreads.T), posinf=0)
-
-
-def label_notes(choice: ColumnChoice) -> list[str]:
-    """A column of known classes is a number like any other, and would give away the groups."""
-    names = [name for name in choice.used if name.lower() in _LABELS and choice.table.column(name).whole]
-    advice = "shapes the groups too; if it holds known answers, leave it out with --exclude"
-    return [] if choice.given else [f"The column {name} {advice}." for name in names]
 
 
 def is_embedding(names: Sequence[str], survey: Survey) -> bool:

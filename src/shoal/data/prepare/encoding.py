@@ -1,23 +1,22 @@
 """A table made ready for a classifier: categories and gaps in the form that its method can take."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Literal
+
+import numpy as np
 
 from shoal.data.categories import as_text
 from shoal.data.files.scan import Scan
 from shoal.data.prepare import scaling
 from shoal.data.prepare.choice import ColumnChoice, choose_by_values, is_embedding, some_of
-from shoal.data.prepare.preparation import Filled, Gap, Levels, Part, Preparation
+from shoal.data.prepare.identifiers import are_category_codes
+from shoal.data.prepare.preparation import Filled, Gap, Levels, Part, Preparation, Ranges
 from shoal.data.prepare.prepared import OnRows, PreparedTable
 from shoal.data.prepare.survey import Survey, survey
 from shoal.data.request import Request
-from shoal.io.numbers import GAPS
 from shoal.io.table_file import listed
 from shoal.io.tables import Table
-
-_REGION = re.compile(r"(?!NO|OK)[A-Z]{2}|EMEA|APAC")
 
 #: Trees take a table as it is; linear models need numbers of one scale; Bayes needs one kind of column.
 Form = Literal["raw", "linear", "bayes"]
@@ -37,33 +36,28 @@ def for_training(
             return
         seen, read = survey(raw), choice.used
         one_vector = choice.is_vector or is_embedding(read, seen)
+        # In a sorted file, the leading rows show few of the values.
+        codes = [name for name in choice.codes if are_category_codes(name, seen.values(read.index(name)))]
         if not (choice.given or one_vector):
+            choice.leave_out({name: "an identifier" for name in choice.codes if name not in codes})
             choose_by_values(choice, seen, for_distances=False)
         prepared = PreparedTable(table, raw, choice.used, left_out=choice.left_out, notes=choice.notes())
         text = [name for name in choice.used if name in raw.schema.text]
         numbers = tuple(name for name in choice.used if name not in text)
         places = list(range(raw.n_features)) if choice.is_vector else [read.index(name) for name in numbers]
-        if text:
-            prepared.notes.append(f"Used as categories: {some_of(text)}.")
+        prepared.categories = [name for name in choice.used if name in text or name in codes]
+        if prepared.categories:
+            prepared.notes.append(f"Used as categories: {some_of(prepared.categories)}.")
         if with_gaps := [read[j] for j in places if seen.gaps[j] and not choice.is_vector]:
             prepared.notes.append(
                 f"Rows with gaps are used; a gap counts as a value in {some_of(with_gaps)}."
             )
         if form != "raw":
-            parts = _parts_for_numbers(seen, places, form, bool(text), one_vector)
+            coded = [read.index(name) for name in codes]
+            parts = _parts_for_numbers(seen, places, coded, form, bool(text), one_vector)
             parts += [scaling.levels_of(name, seen.sample) for name in text]
             prepared.preparation = Preparation(numbers, len(places), tuple(parts))
         yield prepared
-
-
-def gap_words(table: Table, target: str) -> list[str]:
-    """What stands for no value in a column of classes. "None" and "-" may be classes, and so may "NA"."""
-    if table.column(target).kind != "text" or not table.first.parsed:
-        return []
-    words = {word for word in GAPS if word.lower() not in ("none", "-")}
-    others = set(table.sample[target].drop_null().unique().to_pylist()) - words
-    # Beside codes such as EU, NA is North America or Namibia.
-    return sorted(words - {"NA"} if any(map(_REGION.fullmatch, others)) else words)
 
 
 def unknown_categories(table: Table, model: Any) -> list[str]:
@@ -86,7 +80,7 @@ def gives_counts(rows: PreparedTable) -> bool:
 
 
 def _parts_for_numbers(
-    seen: Survey, places: list[int], form: Form, beside_text: bool, one_vector: bool
+    seen: Survey, places: list[int], coded: list[int], form: Form, beside_text: bool, one_vector: bool
 ) -> list[Part]:
     if not places:
         return []
@@ -96,7 +90,8 @@ def _parts_for_numbers(
     ]
     if one_vector:
         return [Filled(scaling.scaled(scales).fill)]
+    codes = {i: Ranges(i, np.unique(seen.values(j))) for i, j in enumerate(places) if j in coded}
     # A bell curve suits neither a category nor a 0/1 column, so then every column is counted by range.
-    if form == "bayes" and (beside_text or gaps or any(each.two_valued for each in scales)):
-        return [scaling.ranges_of(i, seen.values(j)) for i, j in enumerate(places)]
-    return [scaling.scaled(scales), *gaps]
+    if form == "bayes" and (beside_text or codes or gaps or any(each.two_valued for each in scales)):
+        return [codes.get(i) or scaling.ranges_of(i, seen.values(j)) for i, j in enumerate(places)]
+    return [scaling.scaled(scales), *gaps, *codes.values()]

@@ -1,10 +1,11 @@
-"""Telling whole numbers that name a row, or a day, from those that measure something."""
+"""Telling numbers that name a row, a class or a day from those that measure something."""
 
 import re
 
 import numpy as np
 
-_THINGS = "customer|cust|user|client|order|product|account|member|employee|emp|patient|student|item|store|row"
+_PEOPLE = "customer|cust|user|client|account|member|employee|emp|patient|student|subject|person"
+_THINGS = f"{_PEOPLE}|order|product|item|store|row"
 #: Names that no quantity has.
 _SURE = re.compile(
     rf"\b(id|uid|uuid|guid|ssn|sku|isbn|ean|iban|plz|({_THINGS})id)\b"
@@ -13,15 +14,24 @@ _SURE = re.compile(
 #: Names that a count may have too, as "visit number" and "has phone" do. Counts take few values.
 _LIKELY = re.compile(
     r"(\b(no|num|number|numero|numéro|número|key|ref|phone|telephone|tel|mobile|fax)|nummer|nr|#|[号號]码?|电话)$"
-    r"|^(index|idx|row|unnamed 0|n°)$|^n° "
+    rf"|^(index|idx|unnamed 0|n°|(credit )?card|{_THINGS})$|^n° "
 )
 _MOMENT = re.compile(r"\b(timestamp|time|date|datetime|epoch|ts|at|created|updated)\b")
+#: Names whose last word is a day, unlike "day sales" and "salary at start".
+_DAY = re.compile(
+    r"^(date|fecha|data) (of|de|di|du)\b|^(day|start|end|signup|date \w+)$|(?<!to )\bdate$|(datum|日期)$"
+    r"|\b(datetime|timestamp|dt|dob|birth(day|date)|since|until|on|at|fecha|born|joined|created|updated|hired)$"
+)
+_CLASSES = re.compile(r"((true|actual|known) )?(label|class|target|segment|group|outcome|category)")
+#: As a spreadsheet counts days, 1927 and 2064.
+_SERIAL_DAYS = 10_000, 60_000
 _FEW_ROWS = 5
 _MANY_VALUES = 100
+_MOST_CODES = 50
 
 
-def why_not_a_quantity(name: str, values: np.ndarray, leading_zeros: bool) -> str | None:
-    """The reason, if a column is an identifier or a date. `values` are its leading whole numbers, in order.
+def why_an_identifier(name: str, values: np.ndarray, leading_zeros: bool) -> str | None:
+    """The reason, if a column is an identifier. `values` are its leading whole numbers, in order.
 
     Being unique is no reason: incomes are unique.
     """
@@ -33,9 +43,33 @@ def why_not_a_quantity(name: str, values: np.ndarray, leading_zeros: bool) -> st
         return "an identifier: it counts up one by one"
     if (_SURE.search(words) and (distinct > 2 or is_varied)) or (_LIKELY.search(words) and is_varied):
         return "an identifier, by its name"
-    if len(values) and (_are_days(values) or (_MOMENT.search(words) and _are_moments(values))):
-        return "dates"
     return None
+
+
+def are_dates(name: str, values: np.ndarray) -> bool:
+    """Whether numbers are days as 20240131 or months as 202401; or, under a fitting name, a clock's count."""
+    words = _words(name)
+    return len(values) > 0 and (
+        _are_days(values)
+        or (not (values % 1).any() and _are_days(100 * values + 1))
+        or bool(_MOMENT.search(words) and _are_moments(values))
+        or bool(_DAY.search(words) and _are_serial_days(values))
+    )
+
+
+def names_classes(name: str) -> bool:
+    return bool(_CLASSES.fullmatch(_words(name)))
+
+
+def names_codes(name: str) -> bool:
+    words = _words(name)
+    return names_classes(name) or bool(_SURE.search(words) or _LIKELY.search(words))
+
+
+def are_category_codes(name: str, values: np.ndarray) -> bool:
+    """Whether an identifier names a few stores or regions, which may tell a class, rather than people."""
+    is_few = len(np.unique(values)) <= min(len(values) / 10, _MOST_CODES)
+    return is_few and not re.search(rf"\b({_PEOPLE}) ?(id|no|number)?$", _words(name))
 
 
 def counts_up(values: np.ndarray) -> bool:
@@ -54,9 +88,12 @@ def _words(name: str) -> str:
 def _are_days(values: np.ndarray) -> bool:
     """Such as 20240131."""
     year, month, day = values // 10_000, values // 100 % 100, values % 100
-    return bool(
-        ((year >= 1900) & (year < 2100) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)).all()
-    )
+    fits = (year >= 1900) & (year < 2100) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)
+    return bool((fits & (values % 1 == 0)).all())
+
+
+def _are_serial_days(values: np.ndarray) -> bool:
+    return bool(values.min() > _SERIAL_DAYS[0] and values.max() < _SERIAL_DAYS[1])
 
 
 def _are_moments(values: np.ndarray) -> bool:

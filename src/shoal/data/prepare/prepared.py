@@ -13,9 +13,9 @@ from shoal.data.dataset import After, Dataset
 from shoal.data.files.dataset import FileDataset
 from shoal.data.files.scan import Scan
 from shoal.data.prepare import scaling
-from shoal.data.prepare.audit import Audit, Findings
-from shoal.data.prepare.choice import ColumnChoice, choose_by_values, is_embedding, label_notes, some_of
-from shoal.data.prepare.preparation import Filled, Narrow, Preparation, narrowed
+from shoal.data.prepare.audit import Audit, Findings, placeholder_notes
+from shoal.data.prepare.choice import ColumnChoice, choose_by_values, is_embedding, some_of
+from shoal.data.prepare.preparation import Filled, Narrow, Preparation, Scaled, narrowed
 from shoal.data.prepare.survey import Survey, survey
 from shoal.data.request import Request
 from shoal.io.tables import Table
@@ -37,6 +37,8 @@ class PreparedTable:
     left_out: dict[str, str] = field(default_factory=dict)
     #: Sentences for the user.
     notes: list[str] = field(default_factory=list)
+    #: The columns, of text or of codes, that a classifier should take as categories.
+    categories: list[str] = field(default_factory=list)
 
     @cached_property
     def original(self) -> Dataset:
@@ -94,6 +96,8 @@ def for_clustering(
         if as_it_is:
             yield PreparedTable(table, raw, choice.used, left_out=choice.left_out, notes=choice.notes())
             return
+        if raw.n_rows == 1 and not choice.given:
+            raise ValueError(f"{table.name} has only one row, so there is nothing to group")
         seen, read = survey(raw), choice.used
         one_vector = not is_matrix and is_embedding(read, seen)
         if not (choice.given or is_matrix or one_vector):
@@ -102,7 +106,7 @@ def for_clustering(
         names = [f"{read[0]}[{j}]" for j in places] if choice.is_vector else choice.used
         columns = None if raw.schema.columns is None else tuple(choice.used)
         prepared = PreparedTable(table, raw, choice.used, left_out=choice.left_out, notes=choice.notes())
-        prepared.notes += label_notes(choice)
+        prepared.notes += [] if is_matrix else placeholder_notes(seen, places, names)
         fences = None
         if scale or (scale is None and not one_vector and not cosine):
             scales = [scaling.scale_of(seen.values(j), seen.lowest[j], seen.highest[j]) for j in places]
@@ -153,5 +157,10 @@ def for_model(scan: Scan, model: Any, on_rows: OnRows = None, carry: bool = Fals
     with scan.open(_carrying(request, scan.table) if carry else request, on_rows) as raw:
         prepared = PreparedTable(scan.table, raw, raw.schema.columns or (), preparation)
         if preparation is not None and preparation.skips_hollow_rows:
-            _audit(prepared, preparation, None, ())
+            # Cells far beyond the model's caps point to another unit, or to a mark for gaps.
+            part, names = preparation.parts[0], preparation.columns or ()
+            fences = (
+                scaling.fences_of(part) if isinstance(part, Scaled) and len(names) == part.width else None
+            )
+            _audit(prepared, preparation, fences, names)
         yield prepared

@@ -40,6 +40,13 @@ def scaled(columns: list[ColumnScale]) -> Scaled:
     return Scaled(*(np.array([getattr(column, name) for column in columns], np.float64) for name in names))
 
 
+def fences_of(part: Scaled) -> np.ndarray:
+    """(2, d): the values below and above which each column's cells are extreme. A 0/1 column has none."""
+    span = part.high - part.low
+    reach = np.where((part.center == part.low) & (part.knee == 0), np.inf, _FENCE * span)
+    return np.array([part.low - reach, part.high + reach])
+
+
 def describe(names: Sequence[str], columns: Sequence[ColumnScale]) -> str:
     bent = [name for name, column in zip(names, columns, strict=True) if column.knee]
     flags = [name for name, column in zip(names, columns, strict=True) if column.two_valued]
