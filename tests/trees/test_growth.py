@@ -20,7 +20,7 @@ from shoal.data.sources import as_source
 
 
 def mixed(n, k=3, seed=0):
-    """Smooth, coarse, mostly zero, constant and categorical (5 and 6) columns, with gaps; classes and weights."""
+    """Smooth, coarse, mostly zero, constant and categorical (5 and 6) columns, with gaps; y and weights."""
     r = rng(seed)
     X = np.c_[
         r.normal(size=(n, 2)),
@@ -53,7 +53,9 @@ def best_gain(X, y, w, criterion, categorical, min_leaf):
     for feature, x in enumerate(X.T):
         values = np.unique(x[~np.isnan(x)])
         if feature in categorical:
-            sides += [np.isin(x, some) for n in range(len(values)) for some in itertools.combinations(values, n + 1)]
+            sides += [
+                np.isin(x, some) for n in range(len(values)) for some in itertools.combinations(values, n + 1)
+            ]
         else:
             sides += [(x <= value) | (np.isnan(x) & gaps) for value in values for gaps in (False, True)]
     after = [
@@ -120,7 +122,10 @@ def test_every_node_takes_the_best_split_and_holds_the_rows_that_predict_sends_i
 def test_on_columns_of_few_values_the_tree_is_scikit_learns(limits):
     r = rng(3)
     X, new = r.integers(60, size=(1500, 4)) ** 2 / 4, r.random((2000, 4)) * 900
-    y, w = np.digitize(X @ [1, 0.6, -0.8, 0] + r.normal(size=1500) * 90, [80, 380]), r.integers(1, 1024, 1500) / 1024
+    y, w = (
+        np.digitize(X @ [1, 0.6, -0.8, 0] + r.normal(size=1500) * 90, [80, 380]),
+        r.integers(1, 1024, 1500) / 1024,
+    )
     ours = DecisionTreeClassifier(**limits).fit(X, y, w)
     theirs = reference.DecisionTreeClassifier(**limits, random_state=0).fit(X, y, w)
     assert (ours.get_depth(), ours.get_n_leaves()) == (theirs.get_depth(), theirs.get_n_leaves())
@@ -182,6 +187,23 @@ def test_rows_that_fit_take_three_passes(monkeypatch):
     monkeypatch.setattr(MemoryDataset, "run", lambda data, a_pass: passes.append(a_pass) or run(data, a_pass))
     RandomForestClassifier(10).fit(X, y)
     assert len(passes) == 3
+
+
+def test_repeated_rows_and_rows_in_order_of_class_are_no_pattern(monkeypatch):
+    X, y = np.round(rng(0).normal(size=(3000, 12)), 2).repeat(3, axis=0), np.arange(9000) >= 4500
+    passes, run = [], MemoryDataset.run
+    monkeypatch.setattr(MemoryDataset, "run", lambda data, a_pass: passes.append(a_pass) or run(data, a_pass))
+    DecisionTreeClassifier(max_depth=3).fit(X, y)
+    assert len(passes) == 3
+
+
+def test_fine_bins_give_the_same_tree_by_passes(monkeypatch):
+    X = rng(0).random((6000, 3))
+    y = (X[:, 1] * 400 % 2 > 1) ^ (X[:, 2] < 0.1)
+    model = DecisionTreeClassifier(max_depth=4).fit(X, y)
+    assert model.to_text() != clone(model).set_params(max_bins=255).fit(X, y).to_text()
+    monkeypatch.setattr(fit, "_MOST_GATHERED", 1000)
+    assert_same_trees(clone(model).fit(X, y), model)
 
 
 def test_a_forest_that_would_outgrow_memory_is_refused_with_the_limits_to_set():

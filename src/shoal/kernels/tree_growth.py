@@ -68,7 +68,7 @@ def grow(
         height -= 1
         bud = buds[height]
         number, depth, key, first, stop = bud.node, bud.depth, bud.key, bud.first, bud.stop
-        here, drawn = entries[first:stop], 0
+        here, drawn = entries[first:stop], np.int64(0)
         _weigh_classes(here, work.class_weights)
         if begin_node(work.class_weights, len(here), depth, rules, search):
             for lane in range(state.n_classes):

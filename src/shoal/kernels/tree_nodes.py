@@ -23,8 +23,8 @@ NODE = np.dtype(
         ("saw_missing", "u1"),
     ]
 )
-#: The 64-bit words of a sparse row's filter, which tells most of its zeros without a search.
-FILTER_WORDS = 64
+
+_CACHED_NODES = 32_768
 
 
 class TreeArrays(NamedTuple):
@@ -37,50 +37,80 @@ class TreeArrays(NamedTuple):
 
 
 @kernel
-def walk(
+def walk_dense(
     trees: TreeArrays,
     starts: np.ndarray,
-    dense: Any,
-    sparse: Any,
+    X: np.ndarray,
     rows: np.ndarray,
     work: np.ndarray,
     votes: np.ndarray,
     leaves: np.ndarray,
 ) -> None:
-    """Send `rows` down every tree. Adds to `votes` (n, k) and fills `leaves` (n, trees), unless they are empty.
+    """Send some `rows` of X (n, d) down every tree. Tree t's nodes, members and leaves begin at `starts[t]`.
 
-    Tree t's nodes, members and leaves begin at `starts[t]`. Either `dense` is (n, d) or `sparse` is values,
-    indices, offsets and filters (tile, FILTER_WORDS); the other is None. `work` is (2, tile).
+    Adds to `votes` (n, k) and fills `leaves` (n, trees), unless they are empty. A tile of rows takes one step
+    at a time, so that their waits overlap and no branch is guessed. `work` is uint32 (2, tile).
     """
     places, walkers = work[0], work[1]
     for first in range(0, len(rows), len(places)):
         tile = rows[first : first + len(places)]
-        if sparse is not None:
-            _fill_filters(sparse, tile)
         for tree in range(len(starts) - 1):
             nodes, members = trees.nodes[starts[tree, 0] :], trees.members[starts[tree, 1] :]
             for i in range(len(tile)):
                 places[i], walkers[i] = 0, i
-            # All rows take one step at a time, so that their waits overlap and no branch is guessed.
             walking = len(tile) if nodes[0].feature != LEAF else 0
             while walking:
                 still = 0
-                for i in walkers[:walking]:
-                    walker = np.uintp(i)
-                    node = nodes[np.uintp(places[walker])]
-                    if dense is not None:
-                        value = np.float64(dense[np.uintp(tile[walker]), np.uint32(node.feature)])
-                    if sparse is not None:
-                        value = _sparse_value(sparse, i, tile[walker], node.feature)
-                    child = node.left + _goes_right(node, members, value)
-                    places[walker], walkers[np.uintp(still)] = child, i
-                    still += nodes[np.uintp(child)].feature != LEAF
+                for at in range(walking):
+                    walker = walkers[at]
+                    node = nodes[places[walker]]
+                    value = np.float64(X[np.uintp(tile[walker]), np.uint32(node.feature)])
+                    child = np.uint32(node.left + _goes_right(node, members, value))
+                    places[walker], walkers[np.uintp(still)] = child, walker
+                    still += nodes[child].feature != LEAF
                 walking = still
-            for i in range(len(tile) if leaves.size else 0):
-                leaves[tile[i], tree] = places[i]
-            for i in range(len(tile) if votes.size else 0):
-                leaf = nodes[np.uintp(places[i])]
-                _vote(trees, starts[tree, 2] + leaf.start, leaf.count, votes[np.uintp(tile[i])])
+            for i in range(len(tile)):
+                _arrive(trees, starts, tree, np.int64(places[i]), tile[i], votes, leaves)
+
+
+@kernel
+def walk_sparse(
+    trees: TreeArrays,
+    starts: np.ndarray,
+    csr: tuple[np.ndarray, np.ndarray, np.ndarray],
+    rows: np.ndarray,
+    spread: np.ndarray,
+    votes: np.ndarray,
+    leaves: np.ndarray,
+) -> None:
+    """Like `walk_dense`. Each row is spread over zeros (d,), for as many trees as the cache holds."""
+    (values, indices, offsets), stop = csr, 0
+    while stop < len(starts) - 1:
+        first, stop = stop, stop + 1
+        while stop < len(starts) - 1 and starts[stop + 1, 0] - starts[first, 0] <= _CACHED_NODES:
+            stop += 1
+        for row in rows:
+            stored, features = values[offsets[row] : offsets[row + 1]], indices[offsets[row] :]
+            for i in range(len(stored)):
+                spread[np.uint32(features[i])] = stored[i]
+            for tree in range(first, stop):
+                nodes, members = trees.nodes[starts[tree, 0] :], trees.members[starts[tree, 1] :]
+                _arrive(trees, starts, tree, _descend(nodes, members, spread), row, votes, leaves)
+            for i in range(len(stored)):
+                spread[np.uint32(features[i])] = 0
+
+
+@inline
+def _descend(nodes: np.ndarray, members: np.ndarray, row: np.ndarray) -> int:
+    place = np.uint32(0)
+    while nodes[place].feature != LEAF:
+        # Most values are zeros that go left. As a loop of its own, that is guessed rather than waited for.
+        while not _goes_right(nodes[place], members, np.float64(row[np.uint32(nodes[place].feature)])):
+            place = np.uint32(nodes[place].left)
+            if nodes[place].feature == LEAF:
+                return int(np.int64(place))
+        place = np.uint32(nodes[place].left + 1)
+    return int(np.int64(place))
 
 
 @inline
@@ -92,30 +122,24 @@ def _goes_right(node: Any, members: np.ndarray, value: float) -> bool:
 
 
 @inline
-def _vote(trees: TreeArrays, first: int, count: int, votes: np.ndarray) -> None:
-    weight = 0.0
-    for at in range(first, first + count):
-        weight += trees.weights[np.uintp(at)]
-    for at in range(first, first + count):
-        votes[trees.codes[np.uintp(at)]] += trees.weights[np.uintp(at)] / weight
-
-
-@inline
-def _fill_filters(sparse: Any, tile: np.ndarray) -> None:
-    _, indices, offsets, filters = sparse
-    for i in range(len(tile)):
-        filters[i, :] = 0
-        for feature in indices[offsets[tile[i]] : offsets[tile[i] + 1]]:
-            filters[i, (feature >> 6) % FILTER_WORDS] |= 1 << (feature & 63)
-
-
-@inline
-def _sparse_value(sparse: Any, walker: int, row: int, feature: int) -> float:
-    values, indices, offsets, filters = sparse
-    if not filters[np.uintp(walker), (feature >> 6) & (FILTER_WORDS - 1)] >> (feature & 63) & 1:
-        return 0.0
-    place = first_not_below(indices, offsets[row], offsets[row + 1] - 1, feature)
-    return float(values[place]) if indices[place] == feature else 0.0
+def _arrive(
+    trees: TreeArrays,
+    starts: np.ndarray,
+    tree: int,
+    leaf: int,
+    row: int,
+    votes: np.ndarray,
+    leaves: np.ndarray,
+) -> None:
+    if len(leaves):
+        leaves[row, tree] = leaf
+    if len(votes):
+        node, weight = trees.nodes[np.uintp(starts[tree, 0] + leaf)], 0.0
+        first = starts[tree, 2] + node.start
+        for at in range(first, first + node.count):
+            weight += trees.weights[np.uintp(at)]
+        for at in range(first, first + node.count):
+            votes[np.uintp(row), trees.codes[np.uintp(at)]] += trees.weights[np.uintp(at)] / weight
 
 
 @kernel

@@ -115,36 +115,58 @@ def search_dense(
             entry = entries[i]
             row, lane, weight = binned[entry.row], lanes[entry.code], entry.weight
             if i + _AHEAD < len(entries):
-                prefetch(binned, entries[i + _AHEAD].row * binned.shape[1] + group[0])
+                prefetch(binned, entries[np.uintp(i + _AHEAD)].row * binned.shape[1] + group[0])
             for slot in range(len(group)):
                 cell = slot * span + row[group[slot]]
                 weights[np.uintp(cell * stride + lane)] += weight
                 seen[np.uintp(cell)] = 1
-            for slot in range(len(group) if len(counts) else 0):
-                counts[np.uintp(slot * span + row[group[slot]])] += 1
+        for i in range(len(entries) if len(counts) else 0):
+            for slot in range(len(group)):
+                counts[np.uintp(slot * span + binned[entries[i].row, group[slot]])] += 1
         for slot in range(len(group)):
-            search_slot(histograms, slot, np.int64(group[slot]), bins, rules, search)
+            feature = np.int64(group[slot])
+            search_slot(
+                histograms, slot, feature, _reach(binned, entries, feature, bins), bins, rules, search
+            )
+
+
+@inline
+def _reach(binned: np.ndarray, entries: np.ndarray, feature: int, bins: Bins) -> tuple[int, int]:
+    """Bounds on the entries' bins, which are tight where the entries are far fewer than the bins."""
+    low, high = np.int64(0), bins.starts[feature + 1] - bins.starts[feature]
+    if len(entries) * 256 < high:
+        low, high = high, low
+        for i in range(len(entries)):
+            own = np.int64(binned[entries[i].row, feature])
+            low, high = own if own < low else low, own if own > high else high
+    return low, high
 
 
 @inline
 def part_dense(
     binned: np.ndarray, feature: int, goes_left: np.ndarray, entries: np.ndarray, spare: np.ndarray
 ) -> int:
-    """Move the entries that go left to the front and the others to `spare`. Returns the count of the first."""
-    n_left = 0
-    for i in range(len(entries)):
-        if i + _AHEAD < len(entries):
-            prefetch(binned, entries[i + _AHEAD].row * binned.shape[1] + feature)
-        n_left += _deal(entries, i, n_left, spare, goes_left[binned[entries[i].row, np.uintp(feature)]])
+    """Move the entries that go left to the front and the others to `spare`. Returns how many go left."""
+    n_left = np.int64(0)
+    for first in range(0, len(entries), 64):
+        some, lefts = entries[first : first + 64], 0
+        for i in range(len(some)):
+            lefts |= np.int64(goes_left[binned[some[i].row, np.uintp(feature)]]) << i
+        n_left = _deal(some, lefts, entries, n_left, spare[first - n_left :])
     return n_left
 
 
 @inline
-def _deal(entries: np.ndarray, i: int, n_left: int, spare: np.ndarray, goes_left: int) -> int:
-    """Copy an entry to both sides, which costs less than guessing a branch; only one side keeps it."""
-    spare[np.uintp(i - n_left)] = entries[np.uintp(i)]
-    entries[np.uintp(n_left)] = spare[np.uintp(i - n_left)]
-    return goes_left
+def _deal(some: np.ndarray, lefts: int, entries: np.ndarray, n_left: int, spare: np.ndarray) -> int:
+    """Part up to 64 entries by the bits of `lefts`, so that no copy waits for a row's bin."""
+    rights, n_right = ~lefts & (-1 if len(some) == 64 else (1 << len(some)) - 1), 0
+    while rights:
+        spare[np.uintp(n_right)] = some[np.uintp(lowest_bit(rights))]
+        n_right, rights = n_right + 1, rights & (rights - 1)
+    while lefts:
+        entries[np.uintp(n_left)] = some[np.uintp(lowest_bit(lefts))]
+        n_left, lefts = n_left + 1, lefts & (lefts - 1)
+    return n_left
 
 
 @inline
@@ -161,7 +183,7 @@ def search_sparse(
     rules: Rules,
     search: Search,
 ) -> None:
-    """Try `features[first:stop]` on a node's entries: from their columns if it is large, else from its rows."""
+    """Try `features[first:stop]` on a node's entries: by columns if it is large, and else by rows."""
     column_cost = (stop - first) * (1 + len(sparse.row_bins) / len(features))
     row_cost = _ROW_COST * len(entries) * len(sparse.row_bins) / len(sparse.places)
     by_rows = row_cost < column_cost and _link_values(sparse, entries, ranks, first, stop)
@@ -196,7 +218,8 @@ def search_sparse(
             sparse.linked[rank] = 0
             if stored:
                 _add_node_to_zero_bin(zero, histograms, search)
-                search_slot(histograms, np.int64(0), feature, bins, rules, search)
+                reach = np.int64(0), bins.starts[feature + 1] - bins.starts[feature]
+                search_slot(histograms, np.int64(0), feature, reach, bins, rules, search)
 
 
 @inline
@@ -246,17 +269,20 @@ def part_sparse(
     sparse: SparseBins, feature: int, goes_left: np.ndarray, entries: np.ndarray, spare: np.ndarray
 ) -> int:
     """Like `part_dense`. The entries and the feature's column are both in the rows' order."""
-    at, stop = sparse.column_starts[feature], sparse.column_starts[feature + 1] - 1
-    n_left, zeros_go_left = 0, goes_left[sparse.zero_bins[feature]]
-    for i in range(len(entries)):
-        row = entries[i].row
-        if sparse.column_rows[at] < row:
-            reach = 1
-            while at + reach < stop and sparse.column_rows[at + reach] < row:
-                reach *= 2
-            at = first_not_below(sparse.column_rows, at, at + reach if at + reach < stop else stop, row)
-        left = goes_left[sparse.column_bins[at]] if sparse.column_rows[at] == row else zeros_go_left
-        n_left += _deal(entries, i, n_left, spare, left)
+    at, last = sparse.column_starts[feature], sparse.column_starts[feature + 1] - 1
+    rows, n_left, zeros_go_left = sparse.column_rows, np.int64(0), goes_left[sparse.zero_bins[feature]]
+    for first in range(0, len(entries), 64):
+        some, lefts = entries[first : first + 64], 0
+        for i in range(len(some)):
+            row = some[i].row
+            if rows[np.uintp(at)] < row and at < last:
+                reach = 1
+                while at + reach < last and rows[at + reach] < row:
+                    reach *= 2
+                at = first_not_below(rows, at, min(at + reach, last), row)
+            stored = rows[np.uintp(at)] == row
+            lefts |= np.int64(goes_left[sparse.column_bins[at]] if stored else zeros_go_left) << i
+        n_left = _deal(some, lefts, entries, n_left, spare[first - n_left :])
     return n_left
 
 
@@ -268,13 +294,14 @@ def tally_nodes(
     nodes: np.ndarray,
     starts: np.ndarray,
     features: np.ndarray,
+    bases: np.ndarray,
     totals: np.ndarray,
     histograms: np.ndarray,
 ) -> None:
-    """Add entry i to node `nodes[i]`, unless that is -1. Node j's slots hold the sorted features from `starts[j]`.
+    """Add entry i to node `nodes[i]`, unless that is -1. Node j has the sorted features from `starts[j]`.
 
-    `totals` is (nodes, k + 1) and `histograms` (slots, bins, k + 1), with counts of rows last. Either `dense` is
-    the bins (n, d), or `sparse` is their CSR arrays, whose implicit zeros are left out.
+    `totals` is (nodes, k + 1) and `histograms` (cells, k + 1), with counts of rows last. Slot s has the cells
+    from `bases[s]`. Either `dense` is the bins (n, d), or `sparse` is their CSR arrays, less implicit zeros.
     """
     for i in range(len(entries)):
         node, entry = nodes[i], entries[i]
@@ -284,7 +311,8 @@ def tally_nodes(
         totals[node, -1] += 1
         if dense is not None:
             for slot in range(starts[node], starts[node + 1]):
-                cell = histograms[np.uintp(slot), dense[entry.row, features[np.uintp(slot)]]]
+                own = dense[entry.row, features[np.uintp(slot)]]
+                cell = histograms[np.uintp(bases[np.uintp(slot)] + own)]
                 cell[entry.code] += entry.weight
                 cell[-1] += 1
         if sparse is not None:
@@ -292,5 +320,5 @@ def tally_nodes(
             for value in range(offsets[entry.row], offsets[entry.row + 1]):
                 slot = first_not_below(features, starts[node], starts[node + 1] - 1, indices[value])
                 if features[slot] == indices[value]:
-                    histograms[slot, binned[value], entry.code] += entry.weight
-                    histograms[slot, binned[value], -1] += 1
+                    histograms[bases[slot] + binned[value], entry.code] += entry.weight
+                    histograms[bases[slot] + binned[value], -1] += 1

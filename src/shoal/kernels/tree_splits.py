@@ -19,14 +19,14 @@ from shoal.kernels.tree_nodes import TreeArrays, make_leaf
 LANES = 4
 #: The places in a growing tree's counts of what its arrays hold.
 NODES, MEMBERS, WEIGHTS = 0, 1, 2
-#: The node being searched and its best split so far, which sends the first `cut` of `n_bins` chosen bins left.
+#: The node being searched and its best split, which sends the first `cut` of `n_bins` chosen bins left.
 STATE = np.dtype(
     [(name, np.int64) for name in ("n_rows", "n_classes", "stride", "feature", "n_bins", "cut")]
-    + [(name, np.float64) for name in ("weight", "unsplit", "score", "left_weight")],
+    + [(name, np.float64) for name in ("weight", "unsplit", "score", "gap", "left_weight")],
     align=True,
 )
 
-#: Scores within this share of the node's weight tie, and the first candidate wins.
+#: Scores within this share of the node's weight tie. The widest gap then wins, and after that the first.
 _TIE = 1e-12
 #: With over two classes, up to this many categories are tried in every subset; more are sorted by the
 #: share of each of a few classes.
@@ -67,7 +67,7 @@ class Search(NamedTuple):
     codes: np.ndarray
     totals: np.ndarray
     left: np.ndarray
-    #: The occupied bins in the order being tried, the keys that they are sorted by, and the best order so far.
+    #: The occupied bins in the order being tried, the keys that sort them, and the best order so far.
     order: np.ndarray
     keys: np.ndarray
     chosen: np.ndarray
@@ -114,24 +114,34 @@ def begin_node(class_weights: np.ndarray, n_rows: int, depth: int, rules: Rules,
         weight += amount
         purity += amount * (math.log(amount) if rules.entropy else amount)
     state.n_rows, state.n_classes, state.stride = n_rows, n_classes, (n_classes + LANES - 1) & -LANES
-    state.weight, state.feature, state.score = weight, -1, -np.inf
+    state.weight, state.feature, state.score, state.gap = weight, -1, -np.inf, 0.0
     state.unsplit = purity - weight * math.log(weight) if rules.entropy else purity / weight
     return n_classes > 1 and depth < rules.max_depth and n_rows >= rules.min_split_rows
 
 
 @kernel
 def search_slot(
-    histograms: Histograms, slot: int, feature: int, bins: Bins, rules: Rules, search: Search
+    histograms: Histograms,
+    slot: int,
+    feature: int,
+    reach: tuple[int, int],
+    bins: Bins,
+    rules: Rules,
+    search: Search,
 ) -> None:
-    """Try the splits of one feature, and keep one that beats the best so far."""
-    state, order, base, n_bins = search.state[0], search.order, slot * histograms.span, 0
-    for first in range(0, bins.starts[feature + 1] - bins.starts[feature] + 1, 64):
+    """Try the splits of one feature, and keep one that beats the best so far.
+
+    The occupied bins lie from `reach[0]` to `reach[1]`.
+    """
+    state, order, base = search.state[0], search.order, slot * histograms.span
+    n_bins = trial = np.int64(0)  # A plain 0 would compile each step a second time, for that constant.
+    for first in range(reach[0] & -64, reach[1] + 1, 64):
         occupied = bits(load(histograms.seen, base + first, 64) != 0)
         store(histograms.seen, base + first, splat(np.uint8(0), 64))
         while occupied:
             order[np.uintp(n_bins)] = first + lowest_bit(occupied)
             n_bins, occupied = n_bins + 1, occupied & (occupied - 1)
-    trial = 0
+    bin_share = 0.0 if bins.categorical[feature] else 1 / (bins.starts[feature + 1] - bins.starts[feature])
     while n_bins > 1:
         if bins.categorical[feature]:
             trial = _order_categories(histograms, base, n_bins, trial, search)
@@ -139,7 +149,7 @@ def search_slot(
             trial = _order_values(order, n_bins, trial)
         if trial < 0:
             break
-        if _try_cuts(histograms, base, n_bins, rules, search):
+        if _try_cuts(histograms, base, n_bins, bin_share, rules, search):
             state.feature, state.n_bins = feature, n_bins
             for i in range(n_bins):
                 search.chosen[i] = order[i]
@@ -209,14 +219,16 @@ def _sort_by_keys(order: np.ndarray, keys: np.ndarray, count: int) -> None:
 
 
 @inline
-def _try_cuts(histograms: Histograms, base: int, n_bins: int, rules: Rules, search: Search) -> bool:
+def _try_cuts(
+    histograms: Histograms, base: int, n_bins: int, bin_share: float, rules: Rules, search: Search
+) -> bool:
     """Score each prefix of the ordered bins as a left child. Returns whether one is the best so far.
 
-    A score is a constant less the children's weighted impurities.
+    A score is a constant less the children's weighted impurities. A gap is `bin_share` for each empty bin.
     """
     state, zeros = search.state[0], splat(0.0, LANES)
     stride, weight, margin = state.stride, state.weight, _TIE * state.weight
-    to_beat, cut, left_rows = state.score + margin, 0, 0
+    to_match, cut, left_rows = state.score - margin, 0, 0
     for lane in range(0, stride, LANES):
         store(search.left, lane, zeros)
     for i in range(n_bins - 1):
@@ -242,9 +254,16 @@ def _try_cuts(histograms: Histograms, base: int, n_bins: int, rules: Rules, sear
             left_rows += histograms.counts[cell]
             if left_rows < rules.min_leaf_rows or state.n_rows - left_rows < rules.min_leaf_rows:
                 continue
-        if score > to_beat and left_weight >= rules.min_leaf_weight and right_weight >= rules.min_leaf_weight:
-            to_beat, cut = score + margin, i + 1
-            state.score, state.cut, state.left_weight = score, cut, left_weight
+        if (
+            score > to_match
+            and left_weight >= rules.min_leaf_weight
+            and right_weight >= rules.min_leaf_weight
+        ):
+            below, above = search.order[i], search.order[i + 1]
+            gap = (above - below - 1) * bin_share if above > below != MISSING else 0.0
+            if score > state.score + margin or gap > state.gap:
+                to_match, cut = score - margin, i + 1
+                state.score, state.gap, state.cut, state.left_weight = score, gap, cut, left_weight
     return cut > 0
 
 

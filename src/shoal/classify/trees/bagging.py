@@ -32,6 +32,9 @@ class Bagging:
     #: The weight of each class that a tree gets on average, and about how many rows.
     class_weights: np.ndarray
     n_rows: int
+    #: What one copy of a row weighs on average.
+    row_weight: float
+    unit: float
 
     @classmethod
     def of(
@@ -50,12 +53,16 @@ class Bagging:
             method, worths = EVERY_ROW if share == 1 else WITHOUT_REPLACEMENT, factors
             rates = np.full(len(classes), share)
         drawn = n_rows * -math.expm1(-share * copies / n_rows) if bootstrap else n_rows * share
-        return cls(seed, method, rates, worths, classes.weights * factors * share, math.ceil(drawn))
-
-    @property
-    def unit(self) -> float:
+        class_weights = classes.weights * factors
+        row_weight = float(class_weights.sum() / max(weight, n_rows))
         # The odd factor keeps a round total, such as 1, away from a step that its last bit could tip.
-        return math.ldexp(1.0, max(math.frexp(self.class_weights.sum() / 1.37)[1] + 1 - _UNIT_BITS, -1074))
+        exponent = math.frexp(class_weights.sum() * share / 1.37)[1] + 1 - _UNIT_BITS
+        unit = math.ldexp(1.0, max(exponent, -1074))
+        if (
+            bootstrap
+        ):  # Two draws must weigh exactly twice one, or rounding would choose between equal splits.
+            worths = np.where(worths > unit * 2**20, np.rint(worths / unit) * unit, worths)
+        return cls(seed, method, rates, worths, class_weights * share, math.ceil(drawn), row_weight, unit)
 
     def entries(self, block: Block, tree: int) -> np.ndarray:
         """The block's rows that the tree draws."""

@@ -13,6 +13,7 @@ from shoal.classify.classes import Classes
 from shoal.classify.trees.bagging import Bagging
 from shoal.classify.trees.bins import MOST_BINS, find_binning
 from shoal.classify.trees.columns import CodeText, find_columns, values_of
+from shoal.classify.trees.detail import grow_in_enough_detail
 from shoal.classify.trees.fit import grow_trees
 from shoal.classify.trees.model import Trees
 from shoal.classify.trees.passes import Vote
@@ -39,7 +40,7 @@ class TreeClassifier(ProbabilisticClassifier):
     min_impurity_decrease: float
     min_gain: float
     ccp_alpha: float
-    max_bins: int
+    max_bins: int | None
     categorical_features: Any
     random_state: Any
 
@@ -67,7 +68,8 @@ class TreeClassifier(ProbabilisticClassifier):
         for name in ("min_impurity_decrease", "min_gain", "ccp_alpha"):
             check_number(name, getattr(self, name))
         check_number("min_weight_fraction_leaf", self.min_weight_fraction_leaf, most=0.5)
-        check_number("max_bins", check_count("max_bins", self.max_bins, 2), 2, MOST_BINS)
+        if self.max_bins is not None:
+            check_number("max_bins", check_count("max_bins", self.max_bins, 2), 2, MOST_BINS)
         count_or_share("min_samples_split", self.min_samples_split, least=2)
         count_or_share("min_samples_leaf", self.min_samples_leaf)
 
@@ -83,13 +85,21 @@ class TreeClassifier(ProbabilisticClassifier):
         seed, factors = seed_from(self.random_state), classes.factors(self.class_weight)
         bagging = Bagging.of(classes, factors, seed, bootstrap, max_samples)
         rules = self._rules(int(classes.counts.sum()), bagging.class_weights.sum() / bagging.unit)
-        self.categories_ = find_columns(data, self.categorical_features, self.max_bins)
+        self.categories_ = find_columns(data, self.categorical_features, self.max_bins or 0)
         if data.schema.text:
             data = _with_total(data.derive(self._code_text(), text=()), data.total_weight)
-        binning = find_binning(data, bagging.class_weights, int(self.max_bins), values_of(self.categories_))
         max_leaves = None if self.max_leaf_nodes is None else int(self.max_leaf_nodes)
-        plan = Plan(n_trees, binning, bagging, rules, max_leaves, float(self.ccp_alpha), data.memory)
-        self.trees_ = grow_trees(data, plan)
+
+        def plan_for(most_bins: np.ndarray) -> Plan:
+            binning = find_binning(data, bagging.class_weights, most_bins, values_of(self.categories_))
+            return Plan(n_trees, binning, bagging, rules, max_leaves, float(self.ccp_alpha), data.memory)
+
+        if self.max_bins is None:
+            self.trees_ = grow_in_enough_detail(data, plan_for)
+        else:
+            self.trees_ = Trees.of(
+                list(grow_trees(data, plan_for(np.full(data.n_features, int(self.max_bins)))))
+            )
         return data, bagging
 
     def _rules(self, n_rows: int, total_weight: float) -> Rules:
@@ -149,6 +159,7 @@ class TreeClassifier(ProbabilisticClassifier):
                 type(c) is not str for c in listed
             ):
                 raise ValueError("its text columns lack names or categories")
+        self.trees_.check_categories(values_of(self.categories_))
 
 
 def count_or_share(name: str, value: Any, least: int = 1) -> int | float:

@@ -1,7 +1,7 @@
-"""Each feature's bins, chosen once from a sample, and rows as bin numbers."""
+"""Each feature's bins, chosen from a sample, and rows as bin numbers."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,14 +13,15 @@ from shoal.data.memory import MemoryDataset
 from shoal.data.rows import Rows, read_only
 from shoal.data.sampling import draw, sample_limit
 from shoal.data.sparse import SparseRows
-from shoal.kernels.tree_bins import ROWS_AT_ONCE, Bins, bin_dense, bin_sparse, choose_bins
+from shoal.kernels.tree_bins import FAN, Bins, bin_dense, bin_sparse, choose_bins
+from shoal.kernels.tree_detail import find_patterns, hash_rows
 
 MOST_BINS = 65_535
 
 _SAMPLE_ROWS = 50_000
-_FEWEST_SAMPLE_ROWS = 4_000
+_FEWEST_ROWS = 4_000
 _SAMPLE_VALUES = 4 << 20
-_VALUES_AT_ONCE = 1 << 18
+_VALUES_AT_ONCE = 1 << 17
 #: Bins do not depend on `random_state`, so neither does a tree that considers every feature.
 _SAMPLE_SEED = 0
 
@@ -34,6 +35,12 @@ class Binning:
     width: int
     #: About what a row of bin numbers takes.
     row_bytes: float
+    #: For each feature, whether the sample's classes follow a pattern within its bins.
+    patterned: np.ndarray
+
+    @property
+    def mean_width(self) -> float:
+        return float(self.bins.starts[-1] / len(self.bins.categorical) + 1)
 
     @property
     def dtype(self) -> np.dtype:
@@ -45,7 +52,7 @@ class Binning:
                 self._of(rows.values, rows.indices), rows.indices, rows.offsets, rows.n_features
             )
         binned = np.empty(rows.values.shape, self.dtype)
-        bin_dense(rows.values, self._arrays(), np.empty(ROWS_AT_ONCE, np.int64), binned)
+        bin_dense(rows.values, self._arrays(), np.empty(FAN), binned)
         return DenseRows(binned)
 
     def zero_bins(self, dtype: np.dtype) -> np.ndarray:
@@ -65,42 +72,21 @@ class Binning:
 
 
 def find_binning(
-    data: Dataset, class_weights: np.ndarray, max_bins: int, categories: Mapping[int, np.ndarray]
+    data: Dataset, class_weights: np.ndarray, limits: np.ndarray, categories: Mapping[int, np.ndarray]
 ) -> Binning:
-    """One pass. `categories` has the sorted values of each categorical feature."""
-    sparse, n_features = data.schema.sparse, data.n_features
-    size = (
-        _SAMPLE_ROWS if sparse else min(max(_SAMPLE_VALUES // n_features, _FEWEST_SAMPLE_ROWS), _SAMPLE_ROWS)
-    )
-    size = min(max(size, 4 * max_bins), sample_limit(data))
+    """One pass. `limits` has each feature's most bins, and `categories` the categorical ones' values."""
+    sparse = data.schema.sparse
+    size = _SAMPLE_ROWS if sparse else np.clip(_SAMPLE_VALUES // data.n_features, _FEWEST_ROWS, _SAMPLE_ROWS)
+    size = min(max(int(size), 4 * int(limits.max())), sample_limit(data))
     sampled = data.n_rows > size
     sample = draw(data, size, _SAMPLE_SEED, _FavourRareClasses.of(class_weights) if sampled else None)
-
-    def bin_columns(_: Any, columns: slice) -> tuple[np.ndarray, np.ndarray]:
-        ordered = _sort_sparse(sample.rows) if sparse else _sort_dense(sample.rows.values[:, columns])
-        return _choose(*ordered, sample, max_bins, sampled)
-
-    step = n_features if sparse else max(_VALUES_AT_ONCE // len(sample), 1)
-    with MemoryDataset.of(sample, data.n_jobs) as pool:
-        parts = pool.each(bin_columns, [slice(first, first + step) for first in range(0, n_features, step)])
-    bounds, sizes = (np.concatenate(each, axis=-1) for each in zip(*parts, strict=True))
-    categorical = np.zeros(n_features, bool)
-    if categories:
-        categorical[list(categories)] = True
-        bounds = bounds[:, np.repeat(~categorical, sizes)]
-        sizes[categorical] = 0
-        # A column with no category at all still needs a bin.
-        listed = [categories[f] if len(categories[f]) else np.zeros(1) for f in sorted(categories)]
-        counts = [len(each) for each in listed]
-        bounds = np.insert(
-            bounds, np.repeat(np.cumsum(sizes)[categorical], counts), np.concatenate(listed), 1
-        )
-        sizes[categorical] = counts
-    lows, highs, edges = np.ascontiguousarray(bounds)
-    width = int(sizes.max()) + 1
+    row_values = sample.rows.values.size / len(sample)
+    sample = _distinct_and_shuffled(sample)
+    bounds, sizes, patterned = _bin_as_numbers(sample, limits, sampled, data.n_jobs)
+    bins = _with_categories(bounds, sizes, categories)
+    width = int(np.diff(bins.starts).max()) + 1
     value_bytes = (1 if width <= 256 else 2) + 4 * sparse
-    row_bytes = sample.rows.values.size / len(sample) * value_bytes + 8 * sparse
-    return Binning(Bins(np.append(0, np.cumsum(sizes)), lows, highs, edges, categorical), width, row_bytes)
+    return Binning(bins, width, row_values * value_bytes + 8 * sparse, patterned & ~bins.categorical)
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,6 +103,58 @@ class _FavourRareClasses:
         return self.importances[block.target]
 
 
+def _distinct_and_shuffled(sample: Block) -> Block:
+    """Neither copies of a row nor rows sorted by class may pass for a pattern."""
+    rows: Any = sample.rows
+    hashes = np.array(sample.target, np.uint64)
+    if rows.sparse:
+        hash_rows(*rows.arrays, hashes)
+    else:
+        hash_rows(rows.values.reshape(-1), None, np.arange(len(rows) + 1) * rows.n_features, hashes)
+    order = hashes.argsort()
+    firsts = np.flatnonzero(np.append(True, np.diff(hashes[order]) != 0))
+    return replace(sample.take(order[firsts]), weight=np.add.reduceat(sample.weights[order], firsts))
+
+
+def _bin_as_numbers(sample: Block, limits: np.ndarray, sampled: bool, n_jobs: int | None) -> list[np.ndarray]:
+    """The lows, highs and edges (3, bins); each feature's count of bins, and whether they hide a pattern."""
+    rows: Any = sample.rows
+    X, sort = (rows.to_scipy().tocsc(), _sort_sparse) if rows.sparse else (rows.values, _sort_dense)
+    weights, codes = sample.weights, np.array(sample.target)
+    n_classes = int(codes.max()) + 1
+
+    def bin_columns(_: Dataset, first: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        values, owners, offsets = sort(X[:, first : first + step])
+        lengths, most = np.diff(offsets) + 2, limits[first : first + step]
+        bounds, sizes = np.empty((3, np.minimum(lengths, most).sum())), np.empty(len(lengths), np.int64)
+        columns, distinct = (values.astype(np.float64), owners, offsets), np.empty((lengths.max(), 3))
+        choose_bins(*columns, weights, codes, most, sampled, distinct, bounds, sizes)
+        patterned = np.zeros(len(sizes), bool)
+        find_patterns(*columns, codes, bounds[2], sizes, np.zeros(n_classes, np.int64), patterned)
+        return bounds[:, : sizes.sum()], sizes, patterned
+
+    step = max(rows.n_features * _VALUES_AT_ONCE // (rows.values.size + rows.n_features), 1)
+    with MemoryDataset.of(sample, n_jobs) as pool:
+        parts = pool.each(bin_columns, range(0, rows.n_features, step))
+    return [np.concatenate(each, axis=-1) for each in zip(*parts, strict=True)]
+
+
+def _with_categories(bounds: np.ndarray, sizes: np.ndarray, categories: Mapping[int, np.ndarray]) -> Bins:
+    """Replace each categorical feature's bins by one for each category."""
+    categorical = np.zeros(len(sizes), bool)
+    if categories:
+        categorical[list(categories)] = True
+        bounds = bounds[:, np.repeat(~categorical, sizes)]
+        # A column with no category at all still needs a bin.
+        listed = [categories[f] if len(categories[f]) else np.zeros(1) for f in sorted(categories)]
+        places = np.cumsum(sizes * ~categorical)[categorical]
+        sizes[categorical] = [len(each) for each in listed]
+        bounds = np.insert(bounds, np.repeat(places, sizes[categorical]), np.concatenate(listed), axis=1)
+    starts, (lows, highs, edges) = np.append(0, np.cumsum(sizes)), np.ascontiguousarray(bounds)
+    edges[starts[1:] - 1] = np.inf
+    return Bins(starts, lows, highs, np.append(edges, np.zeros(FAN)), categorical)
+
+
 def _sort_dense(X: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each column's values in order, the rows that they come from, and where each column begins."""
     columns = np.array(X.T, order="C")
@@ -125,25 +163,13 @@ def _sort_dense(X: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return columns.ravel(), rows.ravel(), np.arange(len(columns) + 1) * len(X)
 
 
-def _sort_sparse(sample: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Like `_sort_dense`, with one value from the row -1 for all of a column's implicit zeros."""
-    counts = np.bincount(sample.indices, minlength=sample.n_features)
-    with_zeros = np.flatnonzero(counts < len(sample))
-    counts[with_zeros] += 1
-    values = np.append(sample.values, np.zeros(len(with_zeros), sample.dtype))
-    rows = np.append(np.repeat(np.arange(len(sample)), np.diff(sample.offsets)), np.full(len(with_zeros), -1))
+def _sort_sparse(X: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Like `_sort_dense` for a CSC matrix, with one value from the row -1 for a column's implicit zeros."""
+    counts = np.diff(X.indptr)
+    with_zeros = np.flatnonzero(counts < X.shape[0])
+    values = np.append(X.data, np.zeros(len(with_zeros), X.dtype))
+    rows = np.append(X.indices, np.full(len(with_zeros), -1))
+    columns = np.append(np.repeat(np.arange(len(counts)), counts), with_zeros)
     by_value = values.argsort()
-    keys = np.append(sample.indices, with_zeros)[by_value] << 32 | np.arange(len(values))
-    keys.sort()
-    order = by_value[keys & 0xFFFFFFFF]
-    return values[order], rows[order], np.append(0, np.cumsum(counts))
-
-
-def _choose(
-    values: np.ndarray, rows: np.ndarray, offsets: np.ndarray, sample: Block, max_bins: int, sampled: bool
-) -> tuple[np.ndarray, np.ndarray]:
-    lengths = np.diff(offsets) + 2
-    bounds, sizes = np.empty((3, np.minimum(lengths, max_bins).sum())), np.empty(len(lengths), np.int64)
-    given = values.astype(np.float64, copy=False), rows, offsets, sample.weights, np.array(sample.target)
-    choose_bins(*given, max_bins, sampled, np.empty((lengths.max(), 3)), bounds, sizes)
-    return bounds[:, : sizes.sum()], sizes
+    order = by_value[np.sort(columns[by_value] << 32 | np.arange(len(values))) & 0xFFFFFFFF]
+    return values[order], rows[order], np.append(0, np.cumsum(counts + (counts < X.shape[0])))

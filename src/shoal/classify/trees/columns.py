@@ -16,7 +16,7 @@ USUAL_CATEGORIES = 4095
 
 
 def find_columns(data: Dataset, declared: Any, max_bins: int) -> dict[int, np.ndarray]:
-    """The sorted categories of each text feature and each `declared` one. It takes a pass if there are any."""
+    """The sorted categories of each text feature and each `declared` one, in a pass if there are any."""
     names = data.schema.feature_names or ()
     text = {feature: name for feature, name in enumerate(names) if name in data.schema.text}
     features = sorted(_indices(declared, data.schema) | text.keys())
@@ -29,8 +29,8 @@ def find_columns(data: Dataset, declared: Any, max_bins: int) -> dict[int, np.nd
     for feature, listed in zip(features, found, strict=True):
         if listed is None:
             raise ValueError(
-                f"column {names[feature] if names else feature!r} has over {MOST_COUNTED:,} different values, "
-                "so it holds ids or free text rather than categories; leave it out"
+                f"column {names[feature] if names else feature!r} has over {MOST_COUNTED:,} different "
+                "values, so it holds ids or free text rather than categories; leave it out"
             )
         categories[feature] = listed
     return categories

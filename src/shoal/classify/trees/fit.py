@@ -1,13 +1,13 @@
 """Growing trees on any engine: by passes while a node's rows are too many, and in memory from there."""
 
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from shoal.classify.trees.grower import Job, finish_jobs
-from shoal.classify.trees.model import Trees
+from shoal.classify.trees.grower import Grower, Job
+from shoal.classify.trees.model import Tree, Trees
 from shoal.classify.trees.passes import GatherBins, GatherNodes, OpenNodes, TallyNodes
 from shoal.classify.trees.sapling import Plan, Sapling
 from shoal.data.block import Block
@@ -22,8 +22,11 @@ _ROWS_SHARE = 1 / 2
 _MOST_GATHERED = 2**31 - 1
 
 
-def grow_trees(data: Dataset, plan: Plan) -> Trees:
-    """One pass if the binned rows fit in memory. The trees are the same if they do not."""
+def grow_trees(data: Dataset, plan: Plan) -> Iterator[Tree]:
+    """One pass if the binned rows fit in memory, and the first tree then comes before the others are begun.
+
+    The trees are the same if the rows do not fit.
+    """
     data.require_memory(
         plan.span * plan.stride * 8 * (2 + thread_count(data.n_jobs)),
         f"the histograms of {plan.binning.width - 1:,} bins and {plan.n_classes:,} classes",
@@ -32,11 +35,17 @@ def grow_trees(data: Dataset, plan: Plan) -> Trees:
     saplings = [Sapling(plan) for _ in range(plan.n_trees)]
     roots = [Job(tree, 0, 0, plan.bagging.root_key(tree)) for tree in range(plan.n_trees)]
     if data.n_rows <= _rows_that_fit(data, plan, entries_per_row=2 * thread_count(data.n_jobs)):
-        finish_jobs(data, plan, Block.join(data.run(GatherBins(plan.binning)).items), roots, saplings)
+        grower = Grower(data, plan, Block.join(data.run(GatherBins(plan.binning)).items))
+        grower.finish(roots[:1], saplings)
+        yield saplings[0].finish()
+        grower.finish(roots[1:], saplings)
+        del grower
     else:
         _InPasses(data, plan, saplings).grow([_Bud(job, plan.bagging.n_rows) for job in roots])
+        yield saplings[0].finish()
     saplings.reverse()
-    return Trees.of([saplings.pop().finish() for _ in roots])
+    while len(saplings) > 1:
+        yield saplings.pop(-2).finish()
 
 
 def _rows_that_fit(data: Dataset, plan: Plan, entries_per_row: int) -> int:
@@ -66,9 +75,9 @@ class _InPasses:
         self.key, self.search = secrets.token_hex(8), plan.new_search()
         self.histograms = plan.new_histograms(1, counted=True)
         self.zero_bins = plan.binning.zero_bins(data.schema.dtype) if data.schema.sparse else None
-        self.slot_bytes = plan.binning.width * (plan.n_classes + 1) * 8
+        self.widths, self.cell_bytes = np.diff(plan.binning.bins.starts) + 1, (plan.n_classes + 1) * 8
         histogram_bytes = min(data.memory * _HISTOGRAM_SHARE, _MOST_HISTOGRAM_BYTES)
-        self.most_slots = max(int(histogram_bytes / self.slot_bytes), 1)
+        self.most_cells = max(int(histogram_bytes / self.cell_bytes), plan.binning.width)
         self.most_rows = _rows_that_fit(data, plan, entries_per_row=5)
 
     def grow(self, buds: list[_Bud]) -> None:
@@ -77,7 +86,7 @@ class _InPasses:
         while buds := self._still_wanted(buds):
             small += [bud for bud in buds if self._is_small(bud)]
             large = [bud for bud in buds if not self._is_small(bud)]
-            batch, buds = _fill(large, self._slots, self.most_slots)
+            batch, buds = _fill(large, lambda bud: self.widths[self._candidates(bud)].sum(), self.most_cells)
             buds += self._split(batch) if batch else []
         while small := self._still_wanted(small):
             batch, small = _fill(small, lambda bud: bud.n_rows, self.most_rows)
@@ -86,30 +95,33 @@ class _InPasses:
     def _is_small(self, bud: _Bud) -> bool:
         """Whether the node's rows fit, and take less than all the histograms below it would."""
         nodes_below = 2.0 ** min(self.plan.rules.max_depth - bud.job.depth, 64) - 1
-        histogram_bytes = nodes_below * self.plan.rules.n_candidates * self.slot_bytes
+        cells = nodes_below * self.plan.rules.n_candidates * self.plan.binning.mean_width
         row_bytes = bud.n_rows * (self.plan.binning.row_bytes + ENTRY.itemsize)
-        return bud.n_rows <= self.most_rows and row_bytes <= histogram_bytes
+        return bud.n_rows <= self.most_rows and row_bytes <= cells * self.cell_bytes
 
-    def _slots(self, bud: _Bud) -> int:
-        """How many candidates the node has for the next pass, after drawing more if it has none."""
+    def _candidates(self, bud: _Bud) -> np.ndarray:
+        """The node's candidates for the next pass, in order of index. It draws more if it has none."""
         if not len(bud.untried):
             features = np.arange(self.plan.n_features, dtype=np.uint32)
             ranks, first, drawn = features.copy(), bud.drawn, 0
             while drawn <= first:
                 drawn = draw_candidates(bud.job.key, self.plan.rules, drawn, features, ranks)
             bud.drawn, bud.untried = drawn, features[first:drawn].copy()
-        return min(len(bud.untried), self.most_slots)
+        return np.sort(bud.untried[self.widths[bud.untried].cumsum() <= self.most_cells])
 
     def _split(self, buds: list[_Bud]) -> list[_Bud]:
         """One pass for the nodes' histograms. Returns their children, and those that need to look further."""
-        candidates = [np.sort(bud.untried[: self.most_slots]) for bud in buds]
-        starts = np.cumsum([0, *map(len, candidates)])
-        tallies = self.data.run(TallyNodes(self._open_nodes(buds), starts, np.concatenate(candidates)))
+        candidates = list(map(self._candidates, buds))
+        starts, slots = np.cumsum([0, *map(len, candidates)]), np.concatenate(candidates)
+        bases = np.append(0, self.widths[slots].cumsum())
+        tallies = self.data.run(TallyNodes(self._open_nodes(buds), starts, slots, bases))
         later = []
         for bud, features, start, totals in zip(buds, candidates, starts, tallies.totals, strict=False):
             bud.totals = totals
             if self._begin(bud):
-                self._search(bud, features, tallies.histograms[start : start + len(features)], totals)
+                self._search(
+                    bud, features, tallies.histograms[bases[start] : bases[start + len(features)]], totals
+                )
                 if len(bud.untried) or (bud.best is None and bud.drawn < self.plan.n_features):
                     later.append(bud)
                     continue
@@ -122,22 +134,22 @@ class _InPasses:
 
     def _search(self, bud: _Bud, features: np.ndarray, histograms: np.ndarray, totals: np.ndarray) -> None:
         """Try the candidates in the order of their drawing, just as the grower in memory does."""
-        search, loaded, width = self.search, self.histograms, self.plan.binning.width
+        search, loaded, widths = self.search, self.histograms, self.widths[features]
+        bases = widths.cumsum() - widths
         if self.zero_bins is not None:
-            histograms[np.arange(len(features)), self.zero_bins[features]] += totals - histograms.sum(axis=1)
+            histograms[bases + self.zero_bins[features]] += totals - np.add.reduceat(histograms, bases)
         if bud.best is not None:
             search.state[:], search.chosen[:], _ = bud.best
         state, classes = search.state[0], np.flatnonzero(totals[:-1])
-        cells = loaded.weights[: width * state["stride"]].reshape(width, -1)
-        slots, bud.untried = (
-            np.searchsorted(features, bud.untried[: len(features)]),
-            bud.untried[len(features) :],
-        )
-        for slot in slots[np.count_nonzero(histograms[:, :, -1], axis=1)[slots] > 1]:
-            histogram, feature = histograms[slot], int(features[slot])
-            cells[:, : len(classes)] = histogram[:, classes]
+        cells = loaded.weights[: loaded.span * state["stride"]].reshape(loaded.span, -1)
+        slots = np.searchsorted(features, bud.untried[: len(features)])
+        bud.untried = bud.untried[len(features) :]
+        for slot in slots[np.add.reduceat(histograms[:, -1] > 0, bases)[slots] > 1]:
+            feature, width = int(features[slot]), int(widths[slot])
+            histogram = histograms[bases[slot] :][:width]
+            cells[:width, : len(classes)] = histogram[:, classes]
             loaded.counts[:width], loaded.seen[:width] = histogram[:, -1], histogram[:, -1] > 0
-            search_slot(loaded, 0, feature, self.plan.binning.bins, self.plan.rules, search)
+            search_slot(loaded, 0, feature, (0, width - 1), self.plan.binning.bins, self.plan.rules, search)
             if state["feature"] == feature:
                 left = histogram[search.chosen[: state["cut"]]].sum(axis=0)
                 bud.best = search.state.copy(), search.chosen.copy(), left
@@ -180,7 +192,7 @@ class _InPasses:
         del parts, places
         jobs = [replace(bud.job, entries=own) for bud, own in zip(buds, by_node, strict=True) if len(own)]
         if jobs:
-            finish_jobs(self.data, self.plan, block, jobs, self.saplings)
+            Grower(self.data, self.plan, block).finish(jobs, self.saplings)
 
     def _open_nodes(self, buds: list[_Bud]) -> OpenNodes:
         trees = {tree: Trees.of([self.saplings[tree].tree()]) for tree in {bud.job.tree for bud in buds}}

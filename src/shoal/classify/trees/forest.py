@@ -63,7 +63,7 @@ class RandomForestClassifier(TreeClassifier):
         min_impurity_decrease: float = 0.0,
         min_gain: float = 0.0,
         ccp_alpha: float = 0.0,
-        max_bins: int = 255,
+        max_bins: int | None = None,
         categorical_features: Any = None,
         bootstrap: bool = True,
         max_samples: float | None = None,
@@ -125,7 +125,7 @@ class RandomForestClassifier(TreeClassifier):
         return estimators
 
     def apply(self, X: Any) -> Any:
-        """(n_rows, n_estimators): the number of each row's leaf in each tree, in kind, under the name `leaf`."""
+        """(n_rows, n_estimators): each row's leaf in each tree, in kind, under the name `leaf`."""
         self._require_fit()
         return self._annotate(X, Leaves(self._scorer(), slice(None)))
 

@@ -30,53 +30,51 @@ class Job:
     entries: np.ndarray | None = None
 
 
-def finish_jobs(data: Dataset, plan: Plan, block: Block, jobs: list[Job], saplings: list[Sapling]) -> None:
-    """Grow each job's subtree into its tree. `block` has binned rows, and `data` is where they came from.
+class Grower:
+    """A block of binned rows from `data`, and working space that threads borrow."""
 
-    A job that would leave threads idle grows one level, and its children become jobs.
-    """
-    grower, threads = _Grower(plan, block, data.schema.dtype), thread_count(data.n_jobs)
-
-    def size(job: Job) -> int:
-        return plan.bagging.n_rows if job.entries is None else len(job.entries)
-
-    largest = max(sum(map(size, jobs)) / (2 * threads), _WORTH_SHARING / plan.rules.n_candidates)
-
-    def work(_: Any, job: Job) -> tuple[Sapling, list[Job]]:
-        return grower.grow(job, one_level=threads > 1 and plan.max_leaves is None and size(job) > largest)
-
-    with MemoryDataset.of(block, data.n_jobs) as pool:
-        try:
-            waiting: list[Job] = []
-            while jobs or waiting:
-                # Large jobs are divided first, so that the rest can be shared out in one go.
-                if not jobs:
-                    jobs, waiting = sorted(waiting, key=size, reverse=True), []
-                done, jobs = zip(jobs, pool.each(work, jobs), strict=True), []
-                for job, (branch, children) in done:
-                    shift = saplings[job.tree].graft(branch, job.node)
-                    for child in children:
-                        (jobs if size(child) > largest else waiting).append(
-                            replace(child, node=child.node + shift)
-                        )
-        finally:
-            grower.stopped = True
-
-
-class _Grower:
-    """The rows, and working space that threads borrow."""
-
-    def __init__(self, plan: Plan, block: Block, dtype: np.dtype) -> None:
-        self.plan, self.block, self.stopped = plan, block, False
+    def __init__(self, data: Dataset, plan: Plan, block: Block) -> None:
+        self.plan, self.block, self.n_jobs, self.stopped = plan, block, data.n_jobs, False
         self._idle: list[tuple[Workspace, Any, np.ndarray]] = []
         rows: Any = block.rows
         self._dense = None if rows.sparse else rows.values
         if rows.sparse:
             columns = rows.to_scipy().tocsc()
             by_column = columns.indptr.astype(np.int64), columns.indices.astype(np.uint32), columns.data
-            self._sparse = *rows.arrays[::-1], *by_column, plan.binning.zero_bins(dtype)
+            self._sparse = *rows.arrays[::-1], *by_column, plan.binning.zero_bins(data.schema.dtype)
 
-    def grow(self, job: Job, one_level: bool) -> tuple[Sapling, list[Job]]:
+    def finish(self, jobs: list[Job], saplings: list[Sapling]) -> None:
+        """Grow each job's subtree into its tree.
+
+        A job that would leave threads idle grows one level, and its children become jobs.
+        """
+        plan, threads = self.plan, thread_count(self.n_jobs)
+        largest = max(sum(map(self._size, jobs)) / (2 * threads), _WORTH_SHARING / plan.rules.n_candidates)
+
+        def work(_: Any, job: Job) -> tuple[Sapling, list[Job]]:
+            return self._grow(job, threads > 1 and plan.max_leaves is None and self._size(job) > largest)
+
+        waiting: list[Job] = []
+        with MemoryDataset.of(self.block, self.n_jobs) as pool:
+            try:
+                while jobs or waiting:
+                    # Large jobs are divided first, so that the rest can be shared out in one go.
+                    if not jobs:
+                        jobs, waiting = sorted(waiting, key=self._size, reverse=True), []
+                    done, jobs = zip(jobs, pool.each(work, jobs), strict=True), []
+                    for job, (branch, children) in done:
+                        shift = saplings[job.tree].graft(branch, job.node)
+                        for child in children:
+                            queue = jobs if self._size(child) > largest else waiting
+                            queue.append(replace(child, node=child.node + shift))
+            except BaseException:
+                self.stopped = True
+                raise
+
+    def _size(self, job: Job) -> int:
+        return self.plan.bagging.n_rows if job.entries is None else len(job.entries)
+
+    def _grow(self, job: Job, one_level: bool) -> tuple[Sapling, list[Job]]:
         """The job's subtree, and the jobs that it leaves."""
         plan, branch = self.plan, Sapling(self.plan)
         entries = plan.bagging.entries(self.block, job.tree) if job.entries is None else job.entries
@@ -110,7 +108,7 @@ class _Grower:
         while height:
             if self.stopped:
                 raise RuntimeError("the fit was stopped")
-            branch.make_room(min(len(entries), 1024))
+            branch.make_room(min(len(entries), 1024) or 1)
             buds = enlarged(buds, height + 64)
             rows = self._dense, sparse, entries, spare, plan.binning.bins
             tree = branch.arrays, branch.used

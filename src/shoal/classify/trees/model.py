@@ -1,6 +1,6 @@
 """Grown trees: reading them, pruning them, checking them and sending rows down them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from shoal.checks import check_array, check_count
 from shoal.data.rows import Rows, read_only
-from shoal.kernels.tree_nodes import FILTER_WORDS, LEAF, NODE, TreeArrays, rewrite, walk
+from shoal.kernels.tree_nodes import LEAF, NODE, TreeArrays, rewrite, walk_dense, walk_sparse
 
 #: The types of `TreeArrays`.
 ARRAY_TYPES = (NODE, np.dtype(np.float64), np.dtype(np.uint16), np.dtype(np.float64))
@@ -57,8 +57,8 @@ class Tree:
         """(n_nodes, k): the training weight of each class that reached each node."""
         totals = np.zeros((len(self.nodes), self.n_classes))
         leaves = np.flatnonzero(self.nodes["feature"] == LEAF)
-        starts, counts = self.nodes["start"][leaves], self.nodes["count"][leaves].astype(np.int64)
-        places = np.repeat(starts - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
+        starts, counts = self.nodes["start"][leaves], self.nodes["count"][leaves]
+        places = _runs(starts, counts)
         totals[np.repeat(leaves, counts), self.codes[places]] = self.weights[places]
         for splits in reversed(list(self.splits_by_level())):
             left = self.nodes["left"][splits]
@@ -166,13 +166,15 @@ class Trees:
         votes: np.ndarray = _NO_VOTES,
         leaves: np.ndarray = _NO_LEAVES,
     ) -> None:
-        row_bytes = FILTER_WORDS * 8 if rows.sparse else rows.n_features * rows.dtype.itemsize
-        tile = max(min(max(_TILE_BYTES // row_bytes, 256), 8192, len(chosen)), 1)
-        dense, sparse = rows.values, None
+        trees = (
+            TreeArrays(*map(read_only, (self.nodes, self.members, self.codes, self.weights))),
+            read_only(starts),
+        )
         if rows.sparse:
-            dense, sparse = None, (*rows.arrays, np.empty((tile, FILTER_WORDS), np.int64))
-        arrays = TreeArrays(*map(read_only, (self.nodes, self.members, self.codes, self.weights)))
-        walk(arrays, read_only(starts), dense, sparse, chosen, np.empty((2, tile), np.int64), votes, leaves)
+            walk_sparse(*trees, rows.arrays, chosen, np.zeros(rows.n_features, rows.dtype), votes, leaves)
+        else:
+            tile = min(max(_TILE_BYTES // (rows.n_features * rows.dtype.itemsize), 256), 8192)
+            walk_dense(*trees, rows.values, chosen, np.empty((2, tile), np.uint32), votes, leaves)
 
     def check(self, n_features: int) -> None:
         """Raise a ValueError unless every path ends in a leaf, and every index lies within its array."""
@@ -193,6 +195,23 @@ class Trees:
         )
         for tree in self:
             _check_nodes(tree, n_features)
+
+    def check_categories(self, known: Mapping[int, np.ndarray]) -> None:
+        """After `check`, raise a ValueError unless splits list only their features' `known` categories."""
+        splits = np.flatnonzero((self.nodes["feature"] != LEAF) & (self.nodes["count"] > 0))
+        nodes, owners = self.nodes[splits], np.searchsorted(self.starts[:, 0], splits, "right") - 1
+        listed = self.members[_runs(self.starts[owners, 1] + nodes["start"], nodes["count"])]
+        features = np.repeat(nodes["feature"], nodes["count"])
+        for feature in np.unique(features).tolist():
+            _require(
+                np.isin(listed[features == feature], known.get(feature, [])).all(), "an unknown category"
+            )
+
+
+def _runs(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """The indices of several runs, end to end."""
+    ends = np.cumsum(counts, dtype=np.int64)
+    return np.repeat(starts - (ends - counts), counts) + np.arange(counts.sum(dtype=np.int64))
 
 
 def _check_nodes(tree: Tree, n_features: int) -> None:

@@ -94,7 +94,7 @@ class OpenNodes:
     bagging: Bagging
     #: Names this fit's binned rows in scratch.
     key: str
-    #: For each tree involved: its number, the tree so far, and each node's place among the wanted ones, or -1.
+    #: For each tree: its number, the tree so far, and each node's place among the wanted ones, or -1.
     trees: tuple[tuple[int, Trees, np.ndarray], ...]
 
     def binned(self, block: Block) -> Rows:
@@ -112,7 +112,7 @@ class OpenNodes:
 
 @dataclass
 class NodeHistograms(Sums):
-    """Class weights followed by a count of rows: (nodes, k + 1), and (candidates, bins, k + 1)."""
+    """Class weights followed by a count of rows: (nodes, k + 1), and (all the candidates' bins, k + 1)."""
 
     totals: np.ndarray
     histograms: np.ndarray
@@ -120,19 +120,20 @@ class NodeHistograms(Sums):
 
 @dataclass(frozen=True, eq=False)
 class TallyNodes:
-    """Node j's candidates are the sorted `features[starts[j]:starts[j + 1]]`."""
+    """Node j's candidates are the sorted `features[starts[j]:starts[j + 1]]`, whose bins begin at `bases`."""
 
     nodes: OpenNodes
     starts: np.ndarray
     features: np.ndarray
+    bases: np.ndarray
 
     def __call__(self, block: Block) -> NodeHistograms:
         depth = len(self.nodes.bagging.class_weights) + 1
         totals = np.zeros((len(self.starts) - 1, depth))
-        histograms = np.zeros((len(self.features), self.nodes.binning.width, depth))
+        histograms = np.zeros((self.bases[-1], depth))
         rows: Any = self.nodes.binned(block)
         binned = (None, rows.arrays) if rows.sparse else (rows.values, None)
-        candidates = read_only(self.starts), read_only(self.features)
+        candidates = read_only(self.starts), read_only(self.features), read_only(self.bases)
         for involved in range(len(self.nodes.trees)):
             tally_nodes(*binned, *self.nodes.find(block, involved), *candidates, totals, histograms)
         return NodeHistograms(totals, histograms)
@@ -140,7 +141,7 @@ class TallyNodes:
 
 @dataclass(frozen=True, eq=False)
 class GatherNodes:
-    """Lists the binned rows that are in any wanted node, entries that point to them, and each entry's node."""
+    """Lists the binned rows in any wanted node, entries that point to them, and each entry's node."""
 
     nodes: OpenNodes
 

@@ -15,6 +15,8 @@ from shoal.kernels.tree_splits import LANES, MEMBERS, NODES, STATE, WEIGHTS, His
 _MODEL_SHARE = 1 / 3
 #: The histograms that one sweep over a node's rows fills should stay in the processor's second cache.
 _SWEEP_BYTES = 256 << 10
+#: Every feature gets the room of the one with most bins, though the cache holds only the cells in use.
+_SWEEP_ROOM = 8 << 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +40,7 @@ class Plan:
 
     @property
     def span(self) -> int:
-        """A feature's cells in a histogram: whole vectors of flags, and one more to stagger them in the cache."""
+        """A feature's cells in a histogram: whole vectors of flags, and one to stagger them in the cache."""
         return -(-self.binning.width // 64) * 64 + 1
 
     @property
@@ -47,7 +49,8 @@ class Plan:
 
     def new_histograms(self, n_slots: int, counted: bool) -> Histograms:
         """Room for up to `n_slots` features at once; for fewer in a node with many classes."""
-        lanes = max(min(n_slots * self.stride, _SWEEP_BYTES // 8 // self.span), self.stride)
+        room = min(_SWEEP_BYTES / self.binning.mean_width, _SWEEP_ROOM / self.span)
+        lanes = max(min(n_slots * self.stride, int(room / 8)), self.stride)
         cells = n_slots * self.span
         counts, seen = np.zeros(cells * counted, np.int64), np.zeros(cells, np.uint8)
         return Histograms(np.zeros(self.span * lanes), counts, seen, self.span)
@@ -80,7 +83,7 @@ class Sapling:
         self._reserve(2 * n_nodes, self.plan.span, self.plan.n_classes + n_nodes)
 
     def graft(self, branch: "Sapling", node: int) -> int:
-        """Put `branch` in the place of a node that is not settled. Returns what its other nodes' numbers gain."""
+        """Put `branch` in the place of an unsettled node. Returns what its other nodes' numbers gain."""
         grafted, (first, n_members, n_weights) = branch.tree(), self.used.tolist()
         if first == 1:
             self.arrays, self.used = branch.arrays, branch.used
@@ -133,9 +136,8 @@ class Sapling:
             what = f"{plan.n_trees:,} trees" if plan.n_trees > 1 else "the tree"
             raise ValueError(
                 f"{what} would outgrow memory: one has passed {self.used[NODES]:,} nodes, and "
-                f"{format_bytes(allowed)} is allowed for all; set max_depth, min_samples_leaf or max_leaf_nodes"
-                + ", or lower n_estimators or max_samples"
-                * (plan.n_trees > 1)
+                f"{format_bytes(allowed)} is allowed for all; set max_depth, min_samples_leaf or "
+                "max_leaf_nodes" + ", or lower n_estimators or max_samples" * (plan.n_trees > 1)
             )
 
     def _reserve(self, n_nodes: int, n_members: int, n_weights: int) -> None:

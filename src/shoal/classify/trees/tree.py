@@ -31,8 +31,9 @@ class DecisionTreeClassifier(TreeClassifier):
         weight, as in scikit-learn, and the second is not, as in MLlib.
     ccp_alpha : float
         The cost of a split in cost-complexity pruning.
-    max_bins : int
+    max_bins : int or None
         A numeric column is cut into at most this many bins. One with no more values than that is exact.
+        None gives a column 255, or up to 65,535 if 255 would blur its classes.
     categorical_features : indices, names, flags or None
         Numeric columns whose values are categories. A table's text and categorical columns always are.
     class_weight : dict, "balanced" or None
@@ -69,7 +70,7 @@ class DecisionTreeClassifier(TreeClassifier):
         min_impurity_decrease: float = 0.0,
         min_gain: float = 0.0,
         ccp_alpha: float = 0.0,
-        max_bins: int = 255,
+        max_bins: int | None = None,
         categorical_features: Any = None,
         class_weight: Any = None,
         random_state: Any = None,

@@ -1,0 +1,154 @@
+"""Missing values, categories and text columns, in memory and from files."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from numpy.testing import assert_array_equal
+from samples import rng
+from sklearn.base import clone
+
+import shoal
+from shoal import DecisionTreeClassifier, RandomForestClassifier
+from shoal.classify.trees import fit
+from shoal.data.categories import MOST_COUNTED, category_codes, find_categories
+from shoal.data.request import Request
+from shoal.data.sources import as_source
+
+HALVES = np.arange(100) >= 50
+both = pytest.mark.parametrize(
+    "model",
+    [DecisionTreeClassifier(max_depth=1), RandomForestClassifier(25, max_depth=1, random_state=0)],
+    ids=["tree", "forest"],
+)
+
+
+def customers(n=600):
+    r = rng(0)
+    frame = pd.DataFrame(
+        {
+            "age": np.where(r.random(n) < 0.1, np.nan, r.integers(18, 80, n)),
+            "plan": r.choice(np.array(["free", "team", "pro", "7", None]), n),
+            "region": pd.Categorical(r.choice([10, 20, 30], n)),
+        }
+    )
+    left = frame["plan"].isin(["free", "7"]) ^ ((frame["region"] == 20) & ~(frame["age"] < 50))
+    return frame, np.where(left, "left", "stayed")
+
+
+@both
+def test_a_column_of_one_value_and_gaps_is_not_constant(model):
+    X = np.where(HALVES, np.nan, 1.0)[:, None]
+    assert clone(model).fit(X, HALVES).score(X, HALVES) == 1
+
+
+@both
+def test_missing_values_learn_their_side(model, tmp_path):
+    x = np.where(np.arange(100) < 10, np.nan, np.arange(100.0))
+    assert clone(model).fit(x[:, None], HALVES).score(x[:, None], HALVES) == 1
+    pq.write_table(pa.table({"x": pa.array(x, from_pandas=True), "y": HALVES}), tmp_path / "a.parquet")
+    assert clone(model).fit(shoal.scan(tmp_path / "a.parquet"), "y").score(x[:, None], HALVES) == 1
+
+
+@both
+@pytest.mark.parametrize("values", [np.arange(40), np.arange(40) * -2.5 + 90210, np.arange(1000)])
+def test_categories_split_as_sets(model, values):
+    X, y = np.tile(values, 10)[:, None], np.tile(np.arange(len(values)) % 2, 10)
+    assert clone(model).set_params(categorical_features=[0]).fit(X, y).score(X, y) == 1
+
+
+@pytest.mark.parametrize("heavier", [0, 1])
+def test_what_a_node_has_not_seen_goes_with_its_missing_values_or_else_to_the_heavier_child(heavier):
+    c = np.tile(np.arange(40.0), 10)
+    model = DecisionTreeClassifier(max_depth=1, categorical_features=[True])
+    model.fit(c[:, None], c % 2, 1 + (c % 2 == heavier))
+    assert_array_equal(model.predict_proba([[40], [np.nan], [0.5]]), np.eye(2)[[heavier] * 3])
+    model.fit(np.r_[c, np.nan][:, None], np.r_[c % 2, 1 - heavier], np.r_[1 + (c % 2 == heavier), 1])
+    assert_array_equal(model.predict([[40], [np.nan]]), [1 - heavier] * 2)
+    left = model.tree_.left_categories(0, np.arange(41))
+    assert_array_equal(left, np.flatnonzero(model.apply(np.arange(41)[:, None]) == 1))
+
+
+def test_many_categories_and_many_classes():
+    c = rng(0).integers(200, size=4000)
+    y = rng(1).integers(12, size=200)[c]
+    model = DecisionTreeClassifier(categorical_features=[0]).fit(c[:, None], y)
+    assert model.score(c[:, None], y) == 1
+    assert model.get_n_leaves() < 30
+
+
+def test_every_kind_of_table_gives_the_same_rules(tmp_path):
+    frame, y = customers()
+    rules = DecisionTreeClassifier().fit(frame, y).to_text()
+    assert "plan in {7, free}" in rules
+    assert "age > 49.5 or missing" in rules
+    table = pa.Table.from_pandas(frame.assign(y=y))
+    assert DecisionTreeClassifier().fit(table, "y").to_text() == rules
+    polars = pl.from_pandas(frame.astype({"region": int})).with_columns(pl.col("plan").cast(pl.Categorical))
+    declared = DecisionTreeClassifier(categorical_features=["region"])
+    assert declared.fit(polars, y).to_text() == rules
+    frame.assign(y=y).to_csv(tmp_path / "a.csv", index=False)
+    assert declared.fit(shoal.scan(tmp_path / "a.csv"), "y").to_text() == rules
+
+
+def test_a_forest_grown_from_files_by_passes_is_the_one_grown_in_memory(tmp_path, monkeypatch):
+    frame, y = customers(6000)
+    frame = frame.assign(region=frame["region"].astype(str), w=rng(1).random(6000), y=np.roll(y, 1))
+    for part, rows in enumerate(np.split(np.arange(6000), [100, 2500])):
+        frame.iloc[rows].to_parquet(tmp_path / f"part-{part}.parquet", index=False)
+    model = RandomForestClassifier(4, max_depth=7, max_samples=0.05, oob_score=True, random_state=0)
+    expected = clone(model).fit(frame, "y", "w")
+    monkeypatch.setattr(fit, "_MOST_GATHERED", 100)
+    model.fit(shoal.scan(tmp_path), "y", "w")
+    assert_array_equal(model.trees_.nodes, expected.trees_.nodes)
+    assert model.oob_score_ == pytest.approx(expected.oob_score_)
+    assert not hasattr(model, "oob_decision_function_")
+
+
+def test_new_rows_may_have_other_types_in_their_columns():
+    frame, y = customers()
+    model = DecisionTreeClassifier().fit(frame, y)
+    new = {"age": [20.0], "plan": ["7"], "region": [10]}
+    for change in [
+        {},
+        {"plan": [7]},
+        {"plan": [7.0]},
+        {"plan": [" free "]},
+        {"region": ["10"]},
+        {"age": ["20"]},
+    ]:
+        assert model.predict(pd.DataFrame(new | change)) == ["left"]
+    for plan in [None, np.nan, "", "unheard of"]:
+        assert model.predict(pd.DataFrame(new | {"plan": [plan]})) == ["stayed"]
+
+
+@pytest.mark.parametrize("columns", [["age"], ["age", "plan"]])
+def test_a_word_in_a_numeric_column_is_refused(columns):
+    frame, y = customers()
+    model = DecisionTreeClassifier().fit(frame[columns], y)
+    with pytest.raises(ValueError, match=r"column 'age' .*numbers"):
+        model.predict(pd.DataFrame({"age": ["old"], "plan": ["free"]}))
+
+
+def test_dates_and_ids_are_refused_by_name():
+    with pytest.raises(ValueError, match="column 'day' holds timestamp"):
+        DecisionTreeClassifier().fit(pd.DataFrame({"day": pd.date_range("2020", periods=100)}), HALVES)
+    numbers = np.arange(MOST_COUNTED + 1)
+    with pytest.raises(ValueError, match="column 'id' has over 100,000 different values"):
+        DecisionTreeClassifier().fit(pa.table({"id": numbers.astype(str)}), numbers % 2)
+
+
+def test_rules_quote_what_could_pass_for_a_rule():
+    frame = pd.DataFrame({"a|b": ["x, y", "z\nz", "w", "w", "w"]})
+    rules = DecisionTreeClassifier().fit(frame, [1, 1, 0, 0, 0]).to_text()
+    assert rules.splitlines()[0] == "'a|b' in {'x, y', 'z\\nz'}: 1 (2)"
+
+
+def test_the_commonest_categories_are_kept_and_weightless_rows_have_none():
+    table = pa.table({"a": ["x", " y", "y", None, "", "w", "z"], "b": [1.0, 2, None, -0.0, 0, 1, 5]})
+    with as_source(table).open(Request(allow_text=True, weight=[1, 1, 1, 1, 1, 1, 0])) as data:
+        words, numbers = find_categories(data, ["a", 1], limit=2)
+    assert (words.tolist(), numbers.tolist()) == (["w", "y"], [0, 1])
+    assert category_codes(table["a"].chunk(0), words).tolist() == [-1, 1, 1, -1, -1, 0, -1]
