@@ -162,3 +162,12 @@ def test_swaps_find_sparse_topics_by_cosine():
     X = scipy.sparse.csr_array(1.0 * (rng(0).random(chances.shape) < chances))
     for seed in range(10):
         assert adjusted_rand_score(KMeans(4, metric="cosine", random_state=seed).fit(X).labels_, topics) == 1
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_a_large_fit_hurries_and_still_ends_at_the_means(metric):
+    X = rng(0).normal(size=(30_000, 5))
+    model = fit(X, 12, metric=metric)
+    further = fit(X, 12, metric=metric, init=model.cluster_centers_, max_iter=1)
+    assert model.converged_ and model.n_iter_ < 60
+    assert further.inertia_ == pytest.approx(model.inertia_, rel=1e-4)

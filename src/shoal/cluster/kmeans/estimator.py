@@ -32,7 +32,7 @@ class KMeans(CenteredClusterer):
     tol : float
         Stop when the centres' squared steps add up to this share of a column's mean variance. With
         `init="auto"` that is the variance within clusters, and over 10,000 rows the fit also stops when
-        a pass lowers the cost by less than this share.
+        a pass lowers the cost by less than about this share.
     metric : "euclidean" or "cosine"
         "cosine" is spherical k-means. A row of zeros moves no centre, and gets the label 0.
     random_state : int, NumPy generator or None

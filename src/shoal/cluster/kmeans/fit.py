@@ -77,5 +77,8 @@ def _opened(sample: Block, data: Dataset) -> Iterator[Dataset]:
 
 
 def _patience(data: Dataset, k: int, stopping: Stopping) -> Stopping:
-    """On large data the last 0.25% of the cost can take hundreds of passes, so stop when gains are small."""
-    return replace(stopping, within=True, least_gain=stopping.tol / 10 if data.n_rows > 10_000 else 0.0)
+    """On large data the last 0.25% of the cost can take hundreds of passes, so hurry and stop early."""
+    if data.n_rows <= 10_000:
+        return replace(stopping, within=True)
+    least_gain = stopping.tol if data.n_rows > 1_000_000 else stopping.tol / 3
+    return replace(stopping, within=True, least_gain=least_gain, momentum=0.8)

@@ -21,6 +21,8 @@ class Stopping:
     within: bool = False
     #: Also stop when a pass lowers the cost by less than this share.
     least_gain: float = 0.0
+    #: While passes gain more than that, go past the means by this share of their last step (Nesterov).
+    momentum: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -52,15 +54,21 @@ def lloyd(
     cost = totals.cost
     overall = 0.0 if stopping.within or stopping.tol == 0 else totals.cost_about(totals.mean, centers.values)
     tolerance = stopping.tol / (totals.weights.sum() * data.n_features)
+    earlier_means = None
     for iteration in range(1, stopping.max_iter + 1):
         moved, shift = move_centers(data, centers, totals, spherical)
+        means, far_to_go = moved.values, shift > tolerance * cost and iteration < stopping.max_iter
+        if pushed := earlier_means is not None and far_to_go and totals.counts.all():
+            ahead = means + stopping.momentum * (means - earlier_means)
+            moved = centers.moved(unit_length(ahead) if spherical else ahead)
         previous_cost = cost
         if shift > 0:
             del totals  # With large k, one summary less in memory matters.
             centers, totals = moved, data.run(Assign(moved))
             cost = totals.cost
         stalled = stopping.least_gain > 0 and previous_cost - cost < stopping.least_gain * cost
-        settled = stalled or shift <= tolerance * (overall or cost)
+        earlier_means = means if stopping.momentum and not stalled else None
+        settled = not pushed and (stalled or shift <= tolerance * (overall or cost))
         # An empty cluster is refilled in the next step, unless nothing moves but for rounding.
         converged = bool(settled if totals.counts.all() else shift <= rounding_floor(centers.values).sum())
         stopped = watch is not None and watch(Run(centers, totals, iteration, converged))
