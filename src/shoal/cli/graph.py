@@ -77,8 +77,8 @@ def graph(
         if output is not None:
             write_table(pa.table({"id": model.ids_, "cluster": model.labels_}), output)
         if report is not None:
-            page = {"title": table.name, "notes": notes, "command": typed_command()}
-            shoal.report(model, None, report, history=history, **page)
+            command = typed_command()
+            shoal.report(model, None, report, history=history, title=table.name, notes=notes, command=command)
     sizes, n_vertices = model.cluster_sizes_.astype(int).tolist(), len(model.ids_)
     if as_json:
         counts = {

@@ -127,8 +127,10 @@ def _neighbor_graphs(
         return
     neighborhoods = _neighborhoods(settings, len(points))
     count = min(max(each.reach for each in neighborhoods) + 1, len(points))
-    what = f"the edges from {len(points):,} points to {count - 1:,} neighbours each"
-    data.require_memory(_BYTES_AN_EDGE * len(points) * count, what, "lower n_neighbors or allow more memory")
+    if count - 1 > _NEIGHBORHOODS[0].reach:  # The usual graph is bounded already, by `_most_exact`.
+        what = f"the edges from {len(points):,} points to {count - 1:,} neighbours each"
+        advice = "lower n_neighbors or allow more memory"
+        data.require_memory(_BYTES_AN_EDGE * len(points) * count, what, advice)
     with MemoryDataset.of(Block(points), data.n_jobs) as rows:
         found = without_self(Neighbors(**rows.collect(FindNearest(Index(points), count))))
     for neighborhood in neighborhoods:
