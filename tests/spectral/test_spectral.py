@@ -131,7 +131,7 @@ def test_wide_sparse_rows_stay_sparse(n_landmarks, tmp_path):
 @BOTH_PATHS
 def test_threads_change_no_bit(n_landmarks):
     X = rng(0).random((6000, 24))
-    one, three = (fit(X, 4, n_jobs=n_jobs, n_landmarks=n_landmarks) for n_jobs in (1, 3))
+    one, three = (fit(X, 6, n_jobs=n_jobs, n_landmarks=n_landmarks) for n_jobs in (1, 3))
     assert_array_equal(one.embedding_, three.embedding_)
     assert_array_equal(one.labels_, three.labels_)
 

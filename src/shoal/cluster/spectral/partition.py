@@ -113,7 +113,7 @@ def _solve(matrix: csr_array, root_degrees: np.ndarray, pieces: np.ndarray, task
     # With a component for each cluster, the other eigenvectors have no say, and are not worth finding.
     settled = known.shape[1] == task.least == task.most
     count = task.most if settled else max(task.most + 1, _with_spares(task.least))
-    return leading_eigenvectors(matrix, count, known, subseed(task.seed, "eigenvectors"))
+    return leading_eigenvectors(matrix, count, known, subseed(task.seed, "eigenvectors"), task.n_jobs)
 
 
 def _with_spares(k: int) -> int:
