@@ -95,6 +95,12 @@ def test_curves_hold_the_scores_and_the_costs(model):
     assert (len(costs), costs[-1]) == (model.n_iter_, pytest.approx(model.inertia_))
 
 
+def test_rounding_is_drawn_flat():
+    history = plot.History()
+    history.runs = [[-4.8, -4.8 - 1e-12]]
+    assert np.ptp(plot.convergence(history).get_ylim()) > 1e-3
+
+
 def test_many_clusters_stay_legible():
     X = blobs(36, 36, 20, 5, 0)
     tree = shoal.BisectingKMeans(36, random_state=0).fit(X)

@@ -61,6 +61,13 @@ def test_gaps_count_in_no_figure_and_hollow_rows_in_no_cluster():
     assert_allclose(found.medians, groups.median())
 
 
+def test_figures_have_the_digits_that_tell_clusters_apart():
+    X = [[42.0211, 1 / 3], [42.0213, 1 / 3], [42.0561, 1 / 3]]
+    found = profile(shoal.KMeans(2, init=X[::2]).fit(X), X)
+    shown = [[found.shown(value, j) for j, value in enumerate(row)] for row in found.values]
+    assert shown == [["42.02", "0.333"], ["42.06", "0.333"]]
+
+
 def test_weights_act_as_copies():
     weights = rng(3).integers(0, 4, 400)
     ours, theirs = (

@@ -74,7 +74,9 @@ class Comparison:
         """The verdict in plain sentences."""
         k, first, last = self.best_k, min(self.scores), max(self.scores)
         if self.clear is False:
-            verdict = "There are no clear groups: these rows split no better than similar rows without any."
+            verdict = (
+                "There are no clear groups: these rows split hardly better than similar rows without any."
+            )
             sentences = [verdict, *[f"Take the {k} clusters as a convenient split."] * (k > 1)]
         else:
             tried = f"{first} to {last}" if 1 < len(self.scores) == last - first + 1 else "those tried"

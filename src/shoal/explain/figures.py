@@ -73,12 +73,12 @@ def _tidy(ax: Axes, x: str = "", y: str = "", spines: Sequence[str] = ("left", "
 
 
 def _plain_numbers() -> FuncFormatter:
-    return FuncFormatter(lambda value, _: amount(round(value, 12), digits=6))
+    return FuncFormatter(lambda value, _: amount(round(value, 12), digits=10))
 
 
 def _points(ax: Axes) -> np.ndarray:
     """The width and height of the axes."""
-    return ax.bbox.size * 72 / ax.figure.dpi
+    return np.array([ax.bbox.width, ax.bbox.height]) * 72 / ax.figure.dpi
 
 
 def _font_for(room: float) -> float:
@@ -159,7 +159,8 @@ def _number_clusters(ax: Axes, scene: Scene, small: bool) -> None:
         room = np.linalg.norm(spots[:, None] - taken, axis=2).min(axis=1, initial=badge)
         best = np.lexsort((away, -room))[0]
         taken = np.vstack([taken, spots[best]])
-        _number(ax, cluster, *scene.places[own[best]], small, lift)
+        x, y = scene.places[own[best]]
+        _number(ax, cluster, x, y, small, lift)
         if lift:
             ax.margins(0.1)
 
@@ -219,6 +220,9 @@ def convergence(
             color=PALETTE[0],
             alpha=0.9 / len(runs) ** 0.4,
         )
+    low, high = ax.get_ylim()
+    if high - low < (least := abs(high) / 500):  # Rounding must not look like progress, or like a setback.
+        ax.set_ylim((low + high - least) / 2, (low + high + least) / 2)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     ax.yaxis.set_major_formatter(_plain_numbers())
     return _tidy(ax, "iteration", objective)

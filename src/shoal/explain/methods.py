@@ -36,7 +36,7 @@ _METHODS = {
         "a Gaussian mixture",
         "It fits overlapping bell-shaped clouds, and puts each row with the cloud that most likely gave it.",
         "log_likelihood_",
-        "log-likelihood",
+        "mean log-likelihood",
         "The log-likelihood says how well the clouds explain the rows, so higher is better.",
     ),
     "FuzzyCMeans": Method(

@@ -92,7 +92,15 @@ class Profile:
     sample: Block = field(repr=False)
 
     def shown(self, value: float, column: int) -> str:
-        return percent(value) if self.statistics[column] == "share" else amount(value)
+        return percent(value) if self.statistics[column] == "share" else amount(value, self.digits(column))
+
+    def digits(self, column: int) -> int:
+        """Three figures, or as many as tell the clusters apart, as in one town's latitudes."""
+        low, high = np.fmin.reduce(self.values[:, column]), np.fmax.reduce(self.values[:, column])
+        size = max(abs(low), abs(high))
+        if not high - low > 1e-7 * size:
+            return 3
+        return max(int(np.floor(np.log10(size)) - np.floor(np.log10(high - low))) + 1, 3)
 
     def telling_columns(self, count: int) -> np.ndarray:
         """The places of the columns that differ most between clusters, with each cluster's own first."""

@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from shoal.data.dataset import Dataset
-from shoal.data.files.scan import Scan
+from shoal.data.dataset import Dataset, Source
 from shoal.data.memory import MemoryDataset
 from shoal.explain import figures, scene, tables
 from shoal.explain.choose import STARTS, Choice, Comparison, compare_ks, usual_ks
@@ -70,7 +69,7 @@ def report(
         model, choice = model.best_estimator, choice or model
     check_clusterer(model, graphs=True)
     model._require_fit()
-    check_place(path, X.table if isinstance(X, Scan) else None)
+    check_place(path, _scanned(X))
     if history is None and isinstance(model.callback, History):
         history = model.callback
     page: dict[str, Any] = {
@@ -95,12 +94,17 @@ def report(
     return found
 
 
+def _scanned(X: Any) -> Any:
+    """The table of files behind a scan, or None."""
+    return getattr(X, "table", None) if isinstance(X, Source) else None
+
+
 def _left_out(model: Any, X: Any, sample_weight: Any) -> list[str]:
     """The columns of a table that the model does not read."""
     if model.input_columns_ is None or isinstance(X, Dataset):
         return []
-    if isinstance(X, Scan):
-        names = [column.name for column in X.table.columns if column.kind in ("text", "date", "number")]
+    if (table := _scanned(X)) is not None:
+        names = [column.name for column in table.columns if column.kind in ("text", "date", "number")]
     else:
         names = list(X.column_names if hasattr(type(X), "column_names") else getattr(X, "columns", ()))
     used = {*model.input_columns_, sample_weight if isinstance(sample_weight, str) else None}

@@ -97,7 +97,8 @@ def flattened(matrix: Any, labels: np.ndarray, columns: tuple[str, ...] = ()) ->
     variance = matrix.var(axis=0) if dense else matrix.power(2).mean(axis=0) - matrix.mean(axis=0) ** 2
     kept = min(places.var(axis=0).sum() / variance.sum(), 1.0) if variance.sum() > 0 else 1.0
     names = [_blend(axis, columns) if len(columns) == len(axis) else "" for axis in axes * signs]
-    places = np.pad(places * signs.T / (np.abs(places).max() or 1), [(0, 0), (0, 2 - len(axes))])
+    places = (places - places[0]) * signs.T  # Only offsets matter, and equal rows then lie at exactly 0.
+    places = np.pad(places / (np.abs(places).max() or 1), [(0, 0), (0, 2 - len(axes))])
     return Scene(places, labels, (names[0], names[1] if len(names) > 1 else ""), kept=float(kept))
 
 

@@ -13,7 +13,7 @@ from shoal.explain.wording import amount, narrowed, percent, width
 _MOST_CATEGORY_COLUMNS, _COMMON_CATEGORIES = 8, 6
 _MOST_OWN_COLUMNS, _MOST_OTHER_COLUMNS = 8, 3
 #: In letters: the room in a line of example rows, and the share of it for columns that the model left out.
-_LINE, _OTHERS = 104, 44
+_LINE, _OTHERS = 98, 44
 _LEAST_ASSOCIATION = 0.1
 
 
@@ -115,7 +115,7 @@ class Column:
     def room(self) -> int:
         """Its width in letters, with the gap beside it. A name wraps between words."""
         words = re.split(r"(?<=_)|\s|[\u3000-\uffef]", narrowed(self.name, 30))
-        return max(6, *(width(word) * 9 // 8 for word in words), *map(width, self.cells)) + 2
+        return max(7, *(width(word) * 9 // 8 for word in words), *map(width, self.cells)) + 2
 
 
 @dataclass(frozen=True)
@@ -131,7 +131,7 @@ def typical_rows(ranked: Ranked, found: Profile) -> ExampleTable:
     others, places = _other_columns(ranked), found.telling_columns(_MOST_OWN_COLUMNS)
     values = [ranked.block.rows.slice(i, i + 1).to_dense()[0, places] for i in range(len(ranked.block))]
     own = [
-        Column(found.columns[j], [amount(row[at], 4) for row in values], is_text=False)
+        Column(found.columns[j], [amount(row[at], found.digits(j) + 1) for row in values], is_text=False)
         for at, j in enumerate(places)
     ]
     return _example_table(ranked, _fitting([*others, *own], _LINE))
@@ -144,7 +144,7 @@ def unusual_rows(ranked: Ranked, found: Profile, search: FindExamples) -> Exampl
         row = ranked.block.slice(i, i + 1)
         j = int(np.abs(search.offsets(row)).argmax())
         usual = f"{found.statistics[j]} {found.shown(found.values[cluster, j], j)}"
-        value = amount(row.rows.to_dense()[0, j], 4)
+        value = amount(row.rows.to_dense()[0, j], found.digits(j) + 1)
         oddities.append(f"{narrowed(found.columns[j], 30)} is {value} (cluster {usual})")
     return _example_table(ranked, [*_other_columns(ranked), Column("What stands out most", oddities, True)])
 

@@ -36,7 +36,9 @@ def training_report(
     `baseline` is the accuracy of always guessing the commonest class, and `importances` gives each column's
     share of what the model leans on. `n_rows` counts all the rows that have a class.
     """
-    from shoal.explain.page import write_page  # Matplotlib is slow to load, and `interval` needs none.
+    from shoal.explain.page import (
+        write_page,
+    )  # Matplotlib is slow to load, and the terminal's figures need none.
 
     counts = np.asarray(confusion)
     n_held_out, actual, given = counts.sum(), counts.sum(axis=1), counts.sum(axis=0)
@@ -45,7 +47,7 @@ def training_report(
     shown = np.sort(np.argsort(-actual, kind="stable")[:_MOST_CLASSES])
     with np.errstate(invalid="ignore"):
         recall, precision = np.diag(counts) / actual, np.diag(counts) / given
-    met, ranked = actual > 0, sorted(importances.items(), key=lambda item: -item[1])
+    ranked = sorted(importances.items(), key=lambda item: -item[1])
     write_page(
         path,
         "training.html",
@@ -57,7 +59,7 @@ def training_report(
         n_rows=n_rows,
         n_held_out=n_held_out,
         score={"accuracy": accuracy, "low": low, "high": high, "baseline": baseline},
-        by_class=_by_class(recall[met], actual[met]),
+        by_class=by_class(recall, actual),
         classes=classes,
         shown=shown.tolist(),
         counts=counts,
@@ -78,8 +80,9 @@ def interval(share: float, n: int) -> tuple[float, float]:
     return max((middle - reach) / (1 + pull), 0.0), min((middle + reach) / (1 + pull), 1.0)
 
 
-def _by_class(recall: np.ndarray, sizes: np.ndarray) -> dict[str, Any]:
+def by_class(recall: np.ndarray, sizes: np.ndarray) -> dict[str, Any]:
     """The balanced accuracy, which a model can raise by finding a rare class at the cost of accuracy."""
+    recall, sizes = recall[sizes > 0], sizes[sizes > 0]
     mean, guess = recall.mean(), 1 / len(recall)
     luck = 1.96 * np.sqrt(np.sum(0.25 / sizes)) / len(sizes)
     return {"accuracy": mean, "baseline": guess, "beats_guessing": mean - luck > guess}
