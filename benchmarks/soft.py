@@ -93,7 +93,7 @@ def _fuzzy_peers(X, k, m, iterations, error):
 def _objective(X, centers, m):
     from scipy.spatial.distance import cdist
 
-    squared = np.maximum(cdist(X[::10], centers, "sqeuclidean"), 1e-30)
+    squared = np.maximum(cdist(X, centers, "sqeuclidean"), 1e-30)
     return f"{np.mean((squared ** (1 / (1 - m))).sum(axis=1) ** (1 - m)):.4g}"
 
 
@@ -108,7 +108,7 @@ def fuzzy(quick):
     table = Table(
         "Fuzzy c-means",
         "Twenty iterations, unless the job says otherwise. fuzzy-c-means takes no start, so each contestant "
-        "makes its own, and that is timed too. In brackets: the mean objective of every tenth row.",
+        "makes its own, and that is timed too. In brackets: the objective, divided by the rows.",
     )
     names = ["fuzzy-c-means", "scikit-fuzzy"]
     for number, (name, X, k) in enumerate(_shapes(quick)):

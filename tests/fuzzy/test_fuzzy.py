@@ -60,6 +60,24 @@ def test_matches_bezdeks_formulas(m, metric, form, dtype, tolerance, n, d, k):
     assert_allclose(model.cluster_sizes_, np.bincount(labels, weights, k))
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_momentum_ends_at_a_fixed_point_in_fewer_passes(metric):
+    X, options = U[:, :3] - 0.4, {"m": 1.5, "metric": metric, "tol": 1e-12, "max_iter": 3000}
+    early = FuzzyCMeans(9, random_state=0, **options | {"max_iter": 1}).fit(X)
+    plain = FuzzyCMeans(9, init=early.cluster_centers_, **options).fit(X)
+    model = FuzzyCMeans(9, random_state=0, **options).fit(X)
+    assert model.converged_ and model.n_iter_ < 0.6 * plain.n_iter_
+    assert_allclose(model.cluster_centers_, plain.cluster_centers_, atol=1e-4)
+
+
+def test_topics_stay_apart_in_sparse_text():
+    topics = np.arange(600) // 150
+    words = rng(0).integers(500, size=(600, 40)) + 500 * (topics[:, None] + 1) * (np.arange(40) % 2)
+    X = scipy.sparse.csr_array((np.ones(words.size), (np.arange(600).repeat(40), words.ravel())))
+    model = FuzzyCMeans(4, metric="cosine", init=X[::150], random_state=0).fit(X)
+    assert recovers(model.labels_, 4) and pdist(model.cluster_centers_).min() > 0.5
+
+
 def test_iris_keeps_the_usual_fuzziness():
     model = FuzzyCMeans(3, random_state=0).fit(load_iris().data)
     assert model.m_ == 2 and model.objective_ == pytest.approx(60.506, abs=1e-3)
@@ -124,6 +142,26 @@ def test_distant_rows_leave_the_others_alone(far):
     model, plain = FuzzyCMeans(k, random_state=0).fit(X), FuzzyCMeans(3, random_state=0).fit(B)
     near = model.cluster_centers_[model.labels_[:600:200]]
     assert_allclose(near, plain.cluster_centers_[plain.labels_[::200]], atol=0.01)
+
+
+@pytest.mark.parametrize(
+    ("X", "k"),
+    [
+        (blobs(3, 100, 500, 20, 3), 3),
+        (np.c_[B, B[:, 0] + B[:, 1]] * 1e6, 3),
+        (blobs(2, 60, 20, 30, 4) * 1e6, 2),
+        (np.vstack([B, np.full((200, 4), -20.0)]), 4),
+    ],
+)
+def test_wide_dependent_and_collapsed_groups(X, k):
+    assert recovers(FuzzyCMeans(k, random_state=0).fit(X).labels_, k)
+
+
+def test_sparse_rows_with_wide_indices_give_the_dense_result():
+    X = scipy.sparse.csr_array(B)
+    X.indices, X.indptr = X.indices.astype("i8"), X.indptr.astype("i8")
+    sparse, dense = (FuzzyCMeans(3, random_state=0).fit(rows) for rows in (X, B))
+    assert_allclose(sparse.cluster_centers_, dense.cluster_centers_, atol=1e-9)
 
 
 def test_a_very_large_m_gives_no_nan():

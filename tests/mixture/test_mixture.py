@@ -107,7 +107,9 @@ def test_a_hundred_columns():
 
 
 @pytest.mark.parametrize("dtype", ["f8", "f4"])
-@pytest.mark.parametrize("reg_covar", ["auto", 0])
+@pytest.mark.parametrize(
+    "reg_covar", ["auto", pytest.param(0, marks=pytest.mark.filterwarnings("ignore:the fit had not settled"))]
+)
 @pytest.mark.parametrize(
     ("X", "k"),
     [

@@ -58,7 +58,7 @@ def weigh(
             whole, squares = whole + share, fma(share, share, squares)
             store(shares, j * stride + b, share * ratio if bezdek else share)
         weight = load_first(weights, b, count - b, lanes)
-        damping = _power(whole, -1 / exponent)
+        damping = 1 / whole if exponent == 1 else _power(whole, -1 / exponent)
         objective = fma(convert(least * damping, np.float64), weight, objective)
         sharpness = fma(convert(squares / (whole * whole), np.float64), weight, sharpness)
         factor = convert(weight / unit, shares) / whole
@@ -70,6 +70,25 @@ def weigh(
     for b in range(count):
         sizes[np.uint32(nearest[b])] += weights[b]
     return total(objective), total(sharpness)
+
+
+@inline
+def _add_gaps(
+    values: np.ndarray, span: int, shares: np.ndarray, pivots: np.ndarray, squared: bool, sums: np.ndarray
+) -> None:
+    """Add one column's weighted gaps to each centre. Two centres share each load of it."""
+    k, stride = shares.shape
+    for j in range(0, k, 2):
+        other = min(j + 1, k - 1)
+        first = second = splat(values.dtype.type(0), LANES)
+        for b in range(0, span, LANES):
+            value = load(values, b, LANES)
+            gap = value - pivots[j]
+            first = fma(load(shares, j * stride + b, LANES), gap * gap if squared else gap, first)
+            gap = value - pivots[other]
+            second = fma(load(shares, other * stride + b, LANES), gap * gap if squared else gap, second)
+        sums[j] += total(first)
+        sums[other] += total(second) if other > j else 0
 
 
 @kernel
@@ -107,15 +126,11 @@ def sweep(
             for b in range(0, span, LANES):
                 sums += load(shares, j * stride + b, LANES)
             masses[0, j] += total(sums)
-        for order in range(len(moments)):
-            for column in range(d):
-                fetch_ahead(X, first + span, span, column, d)
-                for j in range(k):
-                    sums = zero
-                    for b in range(0, span, LANES):
-                        gap = load(columns, column * stride + b, LANES) - pivots[j, column]
-                        sums = fma(load(shares, j * stride + b, LANES), gap * gap if order else gap, sums)
-                    moments[order, column, j] += total(sums)
+        for column in range(d):
+            fetch_ahead(X, first + span, span, column, d)
+            _add_gaps(columns[column], span, shares, pivots[:, column], False, moments[0, column])
+            if len(moments) > 1:
+                _add_gaps(columns[column], span, shares, pivots[:, column], True, moments[1, column])
     return objective, sharpness
 
 

@@ -60,9 +60,8 @@ class Walk:
 
     def _is_stuck(self, totals: Totals) -> bool:
         """A centre that no row weighs on, or that lies on another, would never move."""
-        if totals.sizes.all():
-            return False
-        return not (totals.masses.all() and separations(self.centers)[totals.sizes == 0].all())
+        idle = np.flatnonzero(totals.sizes == 0)
+        return len(idle) > 0 and not (totals.masses.all() and separations(self.centers)[idle].all())
 
     def _refilled(self) -> np.ndarray:
         return lloyd(self._data, self.centers.values, Stopping(max_iter=1), self._spherical).centers.values
@@ -70,7 +69,7 @@ class Walk:
     def _placed(self, means: np.ndarray) -> np.ndarray:
         if not self._spherical:
             return means
-        return np.where(means.any(axis=1)[:, None], unit_length(means), self.centers.values)
+        return np.where(means.any(axis=1, keepdims=True), unit_length(means), self.centers.values)
 
     def _is_at_rest(self, totals: Totals, steps: np.ndarray, means: np.ndarray, refilling: bool) -> bool:
         shifts, tol = np.einsum("ij,ij->i", steps, steps), self._stopping.tol

@@ -29,7 +29,7 @@ def cubic(rows: Rows, centers: Centers) -> np.ndarray:
 
 def chebyshev(rows: Rows, centers: Centers) -> np.ndarray:
     distances, room = np.empty((len(rows), len(centers))), np.full(rows.n_features, -1)
-    columns = centers.columns_and_norms[0]
+    columns = centers.columns
     measures.largest_gaps(*as_sparse(rows).arrays, columns, _ranked(centers), room, distances)
     return distances
 
@@ -53,7 +53,7 @@ def closeness(distances: np.ndarray) -> np.ndarray:
 
 
 def _products(rows: Rows, centers: Centers) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    (columns, norms), k = centers.columns_and_norms, len(centers)
+    columns, norms, k = centers.columns, centers.norms, len(centers)
     matrix = as_sparse(rows).to_scipy().astype(np.float64, copy=False)
     return (matrix @ columns)[:, :k], matrix.power(2).sum(axis=1)[:, None], norms[0, :k]
 
@@ -63,7 +63,7 @@ def _shortfall(dots: np.ndarray, most: np.ndarray) -> np.ndarray:
 
 
 def _power_sums(rows: Rows, centers: Centers, power: int) -> np.ndarray:
-    distances, columns = np.empty((len(rows), len(centers))), centers.columns_and_norms[0]
+    distances, columns = np.empty((len(rows), len(centers))), centers.columns
     measures.power_sums(*as_sparse(rows).arrays, columns, power, *_powers(centers, power), distances)
     return distances
 

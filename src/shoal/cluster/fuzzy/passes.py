@@ -141,7 +141,7 @@ class Weigh:
 
     def _in_stages(self, block: Block) -> Totals:
         """Any rows under any measure, a few thousand distances at a time."""
-        (k, d), columns = self.centers.values.shape, self.centers.columns_and_norms[0]
+        (k, d), columns = self.centers.values.shape, self.centers.columns
         scores, sizes, masses = np.zeros(2), np.zeros(k), np.zeros(k)
         moments = np.zeros((3 if self.with_squares else 1, d, k))
         for span, rows in stretches(block.rows, k):
