@@ -1,3 +1,4 @@
+import csv
 import json
 import shutil
 import struct
@@ -6,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from mahout_files import HADOOP, container, sized, write_vectors
+from mahout_files import HADOOP, container, sized, vector, write_vectors
 from numpy.testing import assert_allclose
-from samples import B, rng
+from samples import B, recovers, rng
 from scipy.spatial.distance import cdist
 from typer.testing import CliRunner
 
@@ -18,6 +19,7 @@ from shoal.io.sources import find_files
 from shoal.mahout.clusters import read_clusters
 from shoal.mahout.dump import read_points
 from shoal.mahout.points import java_double
+from shoal.mahout.spark import configured_master
 
 MEASURE = "org.apache.mahout.common.distance.{}DistanceMeasure"
 DOCUMENTS = rng(0).random((60, 90)) * (
@@ -40,7 +42,7 @@ JOB = "kmeans -i in -c seeds -o out -k 3 -x 3 -rs 1 -cl"
 @pytest.fixture(autouse=True)
 def _in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for name in ("MASTER", "SPARK_REMOTE", "SPARK_CONF_DIR"):
+    for name in ("MASTER", "SPARK_REMOTE", "SPARK_CONF_DIR", "SPARK_HOME"):
         monkeypatch.delenv(name, raising=False)
     write_vectors(Path("in/part-0"), B[::20])
 
@@ -189,6 +191,13 @@ def test_overwriting_removes_only_a_jobs_files():
     assert not Path("out/clusters-2-final").exists() and not Path("out/clusteredPoints/part-m-00000").exists()
 
 
+@pytest.mark.parametrize("place", ["in/", "~/in", "file://{}/in", "in/part-*"])
+def test_subfolders_of_the_input_are_skipped(place, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    write_vectors(Path("in/older/part-0"), B[:5])
+    assert "30 vectors" in mahout(f"kmeans -i {place.format(tmp_path)} -c seeds -o out -k 2 -x 1")
+
+
 def test_inputs_inside_the_output_survive():
     shutil.copytree("in", "out/vectors")
     mahout("kmeans -i out/vectors -c out/clusters-0 -o out -k 3 -x 1 -ow")
@@ -219,7 +228,9 @@ def test_inputs_inside_the_output_survive():
         ("kmeans -i in -c seeds -o new -k 3 -x 1 -xm fast", "mapreduce or sequential"),
         (f"kmeans -i in -c seeds -o new -k 3 -x 1 -dm {MEASURE.format('Mahalanobis')}", "configuration"),
         ("fkmeans -i in -c seeds -o new -x 1 -m 1", "m must exceed 1"),
+        ("kmeans -i in -c seeds -o new -k 3 -x 1 -overwrite", "No such option: -overwrite"),
         ("clusterdump -i out", "only folders"),
+        ("clusterdump -i seeds -d twice.txt", "index 0 belongs to both 'ant' and 'bee'"),
         ("clusterdump -i seeds -o seeds/part-randomSeed", "one of the inputs"),
         ("clusterdump -i seeds -d mine/clusters-1/part-00000", "line 1"),
     ],
@@ -231,6 +242,7 @@ def test_a_refused_job_changes_nothing(line, message):
         Path("mine/clusters-1", name).write_text("mine")
     Path("linked").mkdir()
     Path("linked/clusters-1").symlink_to(Path("out/clusters-0").resolve())
+    Path("twice.txt").write_text("2\nant\t1\t0\nbee\t2\t0\n")
     write_vectors(Path("wide"), DOCUMENTS[:2])
     Path("cut").write_bytes(Path("in/part-0").read_bytes()[:-3])
     before = files()
@@ -275,7 +287,7 @@ def test_dumps_with_a_dictionary():
     terms = [(sized(term.encode()), struct.pack(">i", i)) for i, term in enumerate(["ant", "bee", "café"])]
     Path("dictionary.file-0").write_bytes(container(terms, value=f"{HADOOP}IntWritable"))
     Path("terms.txt").write_bytes(
-        "\ufeff3\r\n#term\tdoc freq\tidx\r\nant\t1\t0\r\nbee\t1\t1\r\ncafé\t1\t2\r\n".encode()
+        "\ufeff3\r\n#term\tdoc freq\tidx\r\nant\t1\t0\r\n bee \t1\t1\r\n\r\ncafe\u0301\t1\t2\r\n".encode()
     )
     dump, name = "clusterdump -i out/clusters-1-final", final()[0].identifier
     assert mahout(dump) == f"{name}{{n=2 c=[1:1.001, 2:3.000] r=[]}}\n"
@@ -289,10 +301,37 @@ def test_dumps_with_a_dictionary():
     assert found["top_terms"][1] == {"term": "bee", "weight": 1.0005} and len(found["points"]) == 2
 
 
+def test_names_stay_text_in_a_csv_dump():
+    Path("in/part-0").write_bytes(container([(sized(name), vector([1.0])) for name in (b"=1+1", b'a,"b')]))
+    mahout("kmeans -i in -c seeds -o out -k 1 -x 1 -cl")
+    [cells] = csv.reader([mahout("clusterdump -i out/clusters-1-final -p out/clusteredPoints -of csv")])
+    assert cells[1:] == ["'=1+1", 'a,"b']
+
+
+@pytest.mark.parametrize("flags", [4, 7])
+def test_shoal_cluster_reads_the_vectors(flags):
+    topics = np.eye(3).repeat(20, 0).repeat(30, 1)
+    write_vectors(Path("in/part-0"), DOCUMENTS + topics, flags, codec="Default")
+    assert CliRunner().invoke(app, "cluster in -k 3 --metric cosine -o labelled.csv").exit_code == 0
+    rows = list(csv.DictReader(Path("labelled.csv").read_text("utf-8-sig").splitlines()))
+    assert [row["name"] for row in rows] == [f"name{i}" for i in range(60)]
+    assert recovers([row["cluster"] for row in rows], 3)
+
+
 def test_doubles_print_as_in_java():
     numbers = [0.0, 0.001, 1e-4, -1.25e-7, 9999999.0, 1e7, 12345678.5, float("nan")]
     expected = ["0.0", "0.001", "1.0E-4", "-1.25E-7", "9999999.0", "1.0E7", "1.23456785E7", "NaN"]
     assert list(map(java_double, numbers)) == expected
+
+
+def test_the_master_comes_from_the_environment_or_sparks_defaults(monkeypatch):
+    monkeypatch.setenv("SPARK_HOME", ".")
+    assert configured_master() is None
+    Path("conf").mkdir()
+    Path("conf/spark-defaults.conf").write_bytes(b"# spark.master local[9]\r\n  spark.master = local[3]\r\n")
+    assert configured_master() == "local[3]"
+    monkeypatch.setenv("MASTER", "local[4]")
+    assert configured_master() == "local[4]"
 
 
 @pytest.mark.parametrize("flags", [0, 3])
@@ -317,10 +356,12 @@ def test_hadoop_opens_every_file_of_a_job(spark):
         place = java.io.SequenceFile.Reader.file(java.fs.Path(Path(name).resolve().as_uri()))
         options = spark.sparkContext._gateway.new_array(java.io.SequenceFile.Reader.Option, 1)
         options[0] = place
-        reader = java.io.SequenceFile.Reader(context, options)
         _, value_class, records = raw_records(name)
+        # Mahout's classes are not at hand, so another stands in and the records are read raw.
+        java.io.WritableName.addName(java.io.BytesWritable().getClass(), value_class)
+        reader = java.io.SequenceFile.Reader(context, options)
         assert reader.getValueClassName() == value_class
-        for key, value in records:  # Raw records, since Mahout's classes are not at hand.
+        for key, value in records:
             found, raw = java.io.DataOutputBuffer(), reader.createValueBytes()
             reader.nextRaw(found, raw)
             raw.writeUncompressedBytes(found)

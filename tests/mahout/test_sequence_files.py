@@ -154,19 +154,18 @@ def test_a_value_that_unpacks_to_too_much_is_refused(codec, tmp_path, monkeypatc
 
 @pytest.mark.parametrize("kind", ["RECORD", "BLOCK"])
 def test_hadoops_own_files_are_read(spark, kind, tmp_path):
-    pairs, prefix = (
-        [(i - 5, f"é{i}" * (i % 90)) for i in range(300)] + [(0, "long" * 99_999)],
-        "mapreduce.output",
-    )
+    pairs = [(i - 5, f"é{i}" * (i % 90)) for i in range(300)] + [(0, "long" * 99_999)]
     rdd = spark.sparkContext.parallelize(pairs, 1).cache()
-    for codec in [*PACKERS, "ZStandard"]:
+    for codec in PACKERS:
         settings = {"": "true", ".type": kind, ".codec": f"org.apache.hadoop.io.compress.{codec}Codec"}
         rdd.saveAsNewAPIHadoopFile(
             str(tmp_path / codec),
             "org.apache.hadoop.mapreduce.lib.output.SequenceFileOutputFormat",
             writables.INT,
             writables.TEXT,
-            conf={f"{prefix}.fileoutputformat.compress{key}": value for key, value in settings.items()},
+            conf={
+                f"mapreduce.output.fileoutputformat.compress{key}": value for key, value in settings.items()
+            },
         )
         found = []
         for records in SequenceFile(find_files(tmp_path / codec)[0]):

@@ -1,5 +1,6 @@
 """`shoal mahout`: Mahout's commands, with its flags."""
 
+import re
 import warnings
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -14,7 +15,7 @@ from shoal.cli.terminal import Status, printable, say
 app = typer.Typer(no_args_is_help=True, help="Run Mahout's kmeans, fkmeans and clusterdump, with no Hadoop.")
 
 
-def _flag(*names: str, value: str | None = None, help: str) -> Any:
+def _flag(*names: str, value: str = " ", help: str) -> Any:
     return Option(*names, metavar=value, help=help, show_default=False)
 
 
@@ -174,16 +175,17 @@ def clusterdump(
             print("\t".join(map(printable, line.split("\t"))))
 
 
-class _FuzzyCommand(TyperCommand):
+class _Command(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        """Mahout's -e may stand without its value, which Typer's options cannot."""
-        filled = []
+        known, filled = {name for param in self.get_params(ctx) for name in param.opts}, []
         for word, following in zip(args, [*args[1:], "-"], strict=False):
-            bare = word in ("-e", "--emitMostLikely") and following.startswith("-")
+            if re.match(r"-[a-z]{2}", word) and word.partition("=")[0] not in known:
+                ctx.fail(f"No such option: {word}")  # Typer would take -overwrite for -o verwrite.
+            # Mahout's -e may stand without its value, which Typer's options cannot.
+            bare = self.name == "fkmeans" and word in ("-e", "--emitMostLikely") and following.startswith("-")
             filled += [word, "true"] if bare else [word]
         return super().parse_args(ctx, filled)
 
 
-app.command(no_args_is_help=True)(subcommand(kmeans))
-app.command(no_args_is_help=True, cls=_FuzzyCommand)(subcommand(fkmeans))
-app.command(no_args_is_help=True)(subcommand(clusterdump))
+for function in (kmeans, fkmeans, clusterdump):
+    app.command(no_args_is_help=True, cls=_Command)(subcommand(function))

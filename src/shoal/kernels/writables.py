@@ -59,7 +59,7 @@ def add_up_lengths(data: np.ndarray, ends: np.ndarray) -> bool:
     for i in range(1, len(ends)):
         if at == len(data):
             return False
-        length, more = np.int64(data[at]), 0
+        length, more = _big_endian(data, at, 1), 0
         if length >= 128:
             more = 144 - length
             if not (1 <= more <= 4 and at + more < len(data)):

@@ -1,5 +1,6 @@
 """Mahout's clusters, policies and distance measures, as its files name and hold them."""
 
+import os
 import struct
 import warnings
 from dataclasses import dataclass
@@ -85,10 +86,12 @@ class Cluster:
 
 
 def files_in(path: str) -> list[Location]:
-    """A file, or those that lie directly in a folder: Hadoop does not look into subfolders."""
-    found = find_files(path)
-    inside = Path(path).is_dir()
-    direct = [file for file in found if not inside or Path(file.name).parent == Path(path)]
+    """A file, a glob's files, or those that lie directly in a folder: Hadoop skips subfolders."""
+    found, place = find_files(path), os.path.abspath(os.path.expanduser(path))
+    if found[0].filesystem:
+        direct = [file for file in found if "*" in path or os.path.dirname(file.path) in path]
+    else:
+        direct = [file for file in found if not os.path.isdir(place) or os.path.dirname(file.path) == place]
     if not direct:
         raise FileNotFoundError(f"{path} holds no files, only folders such as {Path(found[0].name).parent}")
     return direct

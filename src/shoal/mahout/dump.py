@@ -3,6 +3,7 @@
 import io
 import json
 import math
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -19,7 +20,7 @@ from shoal.io.sequencefile.container import SequenceFile
 from shoal.io.sequencefile.writables import INT, POINT, TEXT, WEIGHTED_VECTOR, Fields, read_column
 from shoal.io.sinks import write_text
 from shoal.io.sources import Location
-from shoal.io.table_file import Dialect
+from shoal.io.table_file import Dialect, quoted
 from shoal.mahout.clusters import Cluster, files_in
 from shoal.mahout.points import java_double
 
@@ -67,7 +68,12 @@ def read_dictionary(path: str, sequence_file: bool) -> dict[int, str]:
     terms: dict[int, str] = {}
     for location in files_in(path):
         is_binary = sequence_file or format_of(location).name == "SequenceFile"
-        terms.update(_binary_terms(location) if is_binary else _text_terms(location))
+        for index, term in _binary_terms(location) if is_binary else _text_terms(location):
+            if terms.setdefault(index, term) != term:
+                both = f"{quoted(terms[index])} and {quoted(term)}"
+                raise ValueError(f"{location.name}: the index {index} belongs to both {both}")
+    if not terms:
+        raise ValueError(f"the dictionary {path} holds no terms")
     return terms
 
 
@@ -88,12 +94,13 @@ def _text_terms(location: Location) -> Iterator[tuple[int, str]]:
         except UnicodeDecodeError:
             raise ValueError(f"{location.name} is not UTF-8 text; save it as that") from None
     for number, line in enumerate(lines, start=1):
-        cells = line.rstrip().split("\t")
-        if len(cells) == 3 and cells[2].strip().isdecimal():
-            yield int(cells[2]), cells[0]
-        elif line.strip() and not line.startswith("#") and not (len(cells) == 1 and cells[0].isdecimal()):
+        cells = [cell.strip() for cell in line.rstrip().split("\t")]
+        if len(cells) == 3 and cells[0] and cells[2].isdecimal():
+            yield int(cells[2]), unicodedata.normalize("NFC", cells[0])
+        elif line.strip() and not line.startswith("#") and not line.rstrip().isdecimal():
             raise ValueError(
-                f"{location.name}, line {number}: expected a term, a count and an index, between tabs"
+                f"{location.name}, line {number}: expected a term, a count and an index between tabs, "
+                f"as Mahout writes them, and found {quoted(line.rstrip())}"
             )
 
 

@@ -18,6 +18,7 @@ from shoal.data.sources import as_source
 from shoal.io.atomic import replacing
 from shoal.io.sequencefile.container import SequenceFile, text, write_sequence_file
 from shoal.io.sequencefile.writables import INT, POINT, TEXT
+from shoal.io.sources import find_files
 from shoal.io.tables import Table, open_table
 from shoal.mahout import clusters as stored
 from shoal.mahout.clusters import Cluster
@@ -116,7 +117,9 @@ def _open_vectors(path: str) -> Table:
     files = stored.files_in(path)
     for file in files:
         SequenceFile(file)  # A table could be of any other format too.
-    return open_table([file.name for file in files] if Path(path).is_dir() else path, same_columns=False)
+    if len(files) == len(find_files(path)):
+        return open_table(path, same_columns=False)
+    return open_table([f"{path.rstrip('/')}/{Path(file.path).name}" for file in files], same_columns=False)
 
 
 def _given_clusters(job: Job, width: int) -> list[Cluster]:

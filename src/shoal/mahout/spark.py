@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -47,6 +48,7 @@ class _Read:
 def vectors_on_spark(table: Table, master: str) -> Iterator[Any]:
     """A DataFrame of the table's vectors, with one partition for each file."""
     try:
+        from py4j.protocol import Py4JError
         from pyspark.errors import PySparkException
         from pyspark.sql import SparkSession
         from pyspark.sql.pandas.types import from_arrow_schema
@@ -57,19 +59,21 @@ def vectors_on_spark(table: Table, master: str) -> Iterator[Any]:
             f"the Spark master {master} is configured, but PySpark is not installed; "
             "install shoal[spark], or add -xm sequential"
         ) from None
+    if master.startswith("local"):  # Spark would start whichever Python comes first on the path.
+        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
     session = running = SparkSession.getActiveSession()
     schema = next(table.cells(["features"])).schema
     try:
-        builder = SparkSession.builder.appName("shoal mahout")
-        session = (
-            session
-            or (builder.remote if master.startswith("sc://") else builder.master)(master).getOrCreate()
-        )
+        if session is None:
+            builder = SparkSession.builder.appName("shoal mahout")
+            session = (builder.remote if master.startswith("sc://") else builder.master)(master).getOrCreate()
         numbers = session.range(len(table.files), numPartitions=len(table.files))
         yield numbers.mapInArrow(shipped(_Read(table.files)), from_arrow_schema(schema))
-    except PySparkException as error:
-        cause = re.search(r"^(?:ValueError|FileNotFoundError): (.*)", str(error), re.MULTILINE)
-        raise ValueError(cause[1] if cause else f"Spark at {master} failed: {error}") from None
+    except (PySparkException, Py4JError, ModuleNotFoundError) as error:
+        if cause := re.search(r"^(?:ValueError|FileNotFoundError): (.*)", str(error), re.MULTILINE):
+            raise ValueError(cause[1]) from None
+        untraced = " ".join(str(error).partition("\n\tat ")[0].split())
+        raise ValueError(f"Spark at {master} failed: {untraced}") from None
     finally:
         if session and not running:
             session.stop()

@@ -49,24 +49,11 @@ def _snappy(packed: Any) -> bytes:
     return b"".join(chunks)
 
 
-def _zstandard(packed: Any) -> bytes:
-    stream, plain = pa.CompressedInputStream(pa.BufferReader(packed), "zstd"), bytearray()
-    try:
-        while len(plain) <= MOST_BYTES and (more := stream.read(1 << 16)):
-            plain += more
-    except OSError as error:
-        raise ValueError(error) from None
-    if len(plain) > MOST_BYTES:
-        raise ValueError(_TOO_LARGE)
-    return bytes(plain)
-
-
 _BY_NAME: dict[str, Callable[[Any], bytes]] = {
     "Default": partial(_stream, zlib.decompressobj),
     "Deflate": partial(_stream, zlib.decompressobj),
     "Gzip": partial(_stream, partial(zlib.decompressobj, 16 + zlib.MAX_WBITS)),
     "BZip2": partial(_stream, bz2.BZ2Decompressor),
     "Snappy": _snappy,
-    "ZStandard": _zstandard,
 }
 CODECS = {f"org.apache.hadoop.io.compress.{name}Codec": unpack for name, unpack in _BY_NAME.items()}
