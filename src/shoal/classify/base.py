@@ -33,7 +33,7 @@ class Classifier(ClassifierMixin, Estimator):
         return self._annotate(X, Predict(self._fitted_scorer(), self.classes_))
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """The weighted share of rows predicted rightly. `y` and `sample_weight` may name a table's columns."""
+        """The weighted share of rows predicted rightly. `y` and `sample_weight` may name columns."""
         count = CountHits(self._fitted_scorer(), self.classes_)
         hits = self._run(X, count, self._target(X, y), sample_weight)
         if hits.weight == 0:

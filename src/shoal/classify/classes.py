@@ -54,16 +54,15 @@ class Classes:
         labels = self.labels
         if not np.array_equal(labels, later.labels):
             parts = [each.labels for each in (self, later) if len(each)]
-            alike = (
-                len({part.dtype.kind in "US" for part in parts}) == 1
-            )  # NumPy would make words of numbers.
+            # NumPy would make words of numbers.
+            alike = len({part.dtype.kind in "US" for part in parts}) == 1
             labels = _sorted(np.concatenate(parts, dtype=None if alike else object))
         weights = self.spread(self.weights, labels) + later.spread(later.weights, labels)
         counts = self.spread(self.counts, labels) + later.spread(later.counts, labels)
         return type(self)(labels, weights, counts)
 
     def spread(self, values: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        """A row of `values` for each of these classes, as one for each of `labels`, with zeros for the others."""
+        """From a row of `values` for each of these classes to one for each of `labels`; others get zeros."""
         if len(labels) == len(self):
             return values
         spread = np.zeros((len(labels), *values.shape[1:]), values.dtype)
@@ -90,7 +89,7 @@ class Classes:
             return self.weights.mean() / np.where(self.weights > 0, self.weights, np.inf)
         if not isinstance(class_weight, Mapping):
             raise ValueError(
-                f"class_weight={class_weight!r} must be None, 'balanced' or a dictionary from labels to weights"
+                f"class_weight={class_weight!r} must be None, 'balanced' or a dictionary of weights by label"
             )
         labels = self.labels.tolist()
         strays = class_weight.keys() - set(labels)
@@ -110,7 +109,7 @@ def find_classes(data: Dataset) -> Classes:
 
 @dataclass(frozen=True)
 class Encode:
-    """The step that replaces targets by int32 codes, and multiplies each row's weight by its class's factor."""
+    """The step that replaces targets by int32 codes, and multiplies weights by their class's factor."""
 
     labels: np.ndarray
     factors: np.ndarray

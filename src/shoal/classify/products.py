@@ -1,6 +1,7 @@
 """Products of dense or sparse rows with coefficients, and the scorer of every model that is linear."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from shoal.data.rows import Rows
 from shoal.data.sparse import SparseRows
 from shoal.kernels import linear
 from shoal.kernels.dense import DOUBLES
+from shoal.kernels.scores import sigmoid
 
 
 def padded_vector(values: np.ndarray, last: float) -> np.ndarray:
@@ -43,7 +45,7 @@ def scores_of(rows: Rows, center: np.ndarray, coefficients: np.ndarray) -> np.nd
     scores = aligned_zeros(len(rows), lanes)
     if isinstance(rows, SparseRows):
         scores += coefficients[d]
-        linear.sparse_scores(*rows.arrays, coefficients, scores)
+        linear.sparse_scores(rows.arrays, coefficients, scores)
     else:
         linear.dense_scores(rows.values, center, coefficients, new_tile(d * (lanes > 1)), scores)
     return scores
@@ -53,7 +55,7 @@ def add_gradient(rows: Rows, center: np.ndarray, residuals: np.ndarray, gradient
     """The transpose of `scores_of`."""
     d, lanes = rows.n_features, residuals.shape[1]
     if isinstance(rows, SparseRows):
-        linear.sparse_gradient(*rows.arrays, residuals, gradient)
+        linear.sparse_gradient(rows.arrays, residuals, gradient)
         gradient[d] += np.einsum("ij->j", residuals)
     else:
         linear.dense_gradient(rows.values, center, residuals, new_tile(d * (lanes > 1)), gradient)
@@ -61,36 +63,42 @@ def add_gradient(rows: Rows, center: np.ndarray, residuals: np.ndarray, gradient
 
 @dataclass(frozen=True)
 class LinearScorer(Scorer):
-    """With one column of coefficients there are two classes, and the first scores zero."""
+    """`coef` is (m, d) and `intercept` (m,). With m = 1 there are two classes, and the first scores zero."""
 
-    coefficients: np.ndarray
-    m: int
+    coef: np.ndarray
+    intercept: np.ndarray
 
     @classmethod
     def of(cls, coef: np.ndarray, intercept: np.ndarray) -> "LinearScorer":
-        """From `coef` (m, d) and `intercept` (m,)."""
-        m, d = coef.shape
-        coefficients = blank_matrix(d, m)
-        coefficients[:d, :m], coefficients[d, :m] = coef.T, intercept
-        return cls(coefficients, m)
+        return cls(coef, intercept)
 
     def __call__(self, block: Block) -> np.ndarray:
-        margins = self._margins(block)
-        return np.hstack([np.zeros_like(margins), margins]) if self.m == 1 else np.ascontiguousarray(margins)
+        margins, m = self._padded(block)
+        return (
+            np.hstack([np.zeros_like(margins), margins]) if m == 1 else np.ascontiguousarray(margins[:, :m])
+        )
 
     def best(self, block: Block) -> np.ndarray:
-        margins = self._margins(block)
-        return (margins[:, 0] > 0).view(np.int8) if self.m == 1 else margins.argmax(axis=1)
+        return super().best(block) if len(self.coef) > 1 else (self._padded(block)[0][:, 0] > 0).view(np.int8)
 
     def probabilities(self, block: Block) -> np.ndarray:
-        if self.m > 1:
+        if len(self.coef) > 1:
             return super().probabilities(block)
-        margins, both = self._margins(block)[:, 0], np.empty((len(block), 2))
-        odds = np.exp(np.minimum(margins, 700))
-        both[:, 0] = first = 1 / (1 + odds)
-        both[:, 1] = np.minimum(odds * first, 1)
+        both = np.empty((len(block), 2))
+        sigmoid(self._padded(block)[0], both)
         return both
 
-    def _margins(self, block: Block) -> np.ndarray:
-        origin = padded_vector(np.zeros(block.rows.n_features), -1)
-        return scores_of(block.rows, origin, self.coefficients)[:, : self.m]
+    def _padded(self, block: Block) -> tuple[np.ndarray, int]:
+        rows, scorer = block.rows, self
+        if isinstance(rows, SparseRows) and 8 * len(rows.values) < rows.n_features:
+            # A few rows need only their own columns, not a copy of the whole model.
+            scorer = LinearScorer(self.coef[:, rows.indices], self.intercept)
+            rows = SparseRows(rows.values, np.arange(len(rows.values)), rows.offsets, len(rows.values))
+        return scores_of(rows, padded_vector(np.zeros(rows.n_features), -1), scorer._matrix), len(self.coef)
+
+    @cached_property
+    def _matrix(self) -> np.ndarray:
+        m, d = self.coef.shape
+        matrix = blank_matrix(d, m)
+        matrix[:d, :m], matrix[d, :m] = self.coef.T, self.intercept
+        return matrix

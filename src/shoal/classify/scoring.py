@@ -7,6 +7,7 @@ import numpy as np
 
 from shoal.classify.classes import Classes, codes_of
 from shoal.data.block import Block, Sums
+from shoal.kernels.scores import first_highest, softmax
 
 
 class Scorer(ABC):
@@ -18,23 +19,27 @@ class Scorer(ABC):
 
     def best(self, block: Block) -> np.ndarray:
         """(n,): each row's winning code. A model overrides this where it has a quicker way."""
-        return self(block).argmax(axis=1)
+        scores, m = self._padded(block)
+        codes = np.empty(len(block), np.intp)
+        first_highest(scores, m, codes)
+        return codes
 
     def probabilities(self, block: Block) -> np.ndarray:
-        scores = _below_highest(self(block))
-        np.exp(scores, out=scores)
-        scores /= np.einsum("ij->i", scores)[:, None]
-        return scores
+        scores, m = self._padded(block)
+        probabilities = np.empty((len(block), m))
+        softmax(scores, probabilities)
+        return probabilities
 
     def log_probabilities(self, block: Block) -> np.ndarray:
-        scores = _below_highest(self(block))
+        scores = self(block)
+        scores -= np.take_along_axis(scores, scores.argmax(axis=1)[:, None], axis=1)
         scores -= np.log(np.einsum("ij->i", np.exp(scores)))[:, None]
         return scores
 
-
-def _below_highest(scores: np.ndarray) -> np.ndarray:
-    scores -= np.take_along_axis(scores, scores.argmax(axis=1)[:, None], axis=1)
-    return scores
+    def _padded(self, block: Block) -> tuple[np.ndarray, int]:
+        """The scores as the first columns of a C-ordered array, and their number."""
+        scores = np.ascontiguousarray(self(block))
+        return scores, scores.shape[1]
 
 
 class ProbabilityScorer(Scorer):

@@ -22,13 +22,12 @@ from shoal.kernels.simd import (
     prefetch,
     splat,
     store,
-    store_first,
     tile_starts,
     total,
 )
 
 _PLACES = np.arange(TILE)
-_WIDE = 4 * DOUBLES
+_WIDE = 3 * DOUBLES
 _AHEAD = 1024
 _GOLDEN = 0.6180339887498949
 
@@ -174,58 +173,86 @@ def add_grams(
                 count = 0
 
 
-@kernel
-def sparse_scores(
-    values: np.ndarray, indices: np.ndarray, offsets: np.ndarray, coefficients: np.ndarray, scores: np.ndarray
+@inline
+def sparse_dot(values: np.ndarray, indices: np.ndarray, first: int, stop: int, vector: np.ndarray) -> float:
+    """Two sums, so that one need not wait for the other."""
+    even = odd = splat(0.0, 1)
+    for at in range(first, stop - 1, 2):
+        even = fma(load(vector, load(indices, at, 1)[0], 1), load(values, at, 1)[0], even)
+        odd = fma(load(vector, load(indices, at + 1, 1)[0], 1), load(values, at + 1, 1)[0], odd)
+    if (stop - first) & 1:
+        even = fma(load(vector, indices[stop - 1], 1), values[stop - 1], even)
+    return (even + odd)[0]
+
+
+@inline
+def sparse_add(
+    values: np.ndarray, indices: np.ndarray, first: int, stop: int, amount: float, vector: np.ndarray
 ) -> None:
+    for at in range(np.uint64(first), np.uint64(stop)):
+        store(vector, indices[at], load(vector, indices[at], 1) + amount * values[at])
+
+
+@inline
+def _gather(rows: tuple, i: int, table: np.ndarray, j: int, width: int, sums: np.ndarray) -> None:
+    values, indices, offsets = rows
+    lanes = table.shape[1]
+    dots = load(sums, i * lanes + j, width)
+    for at in range(np.uint64(offsets[i]), np.uint64(offsets[i + 1])):
+        dots = fma(load(table, indices[at] * lanes + j, width), values[at], dots)
+    store(sums, i * lanes + j, dots)
+
+
+@inline
+def _scatter(rows: tuple, i: int, table: np.ndarray, j: int, width: int, amounts: np.ndarray) -> None:
+    values, indices, offsets = rows
+    lanes = table.shape[1]
+    some = load(amounts, i * lanes + j, width)
+    for at in range(np.uint64(offsets[i]), np.uint64(offsets[i + 1] if bits(some != 0) else offsets[i])):
+        place = indices[at] * lanes + j
+        store(table, place, fma(some, values[at], load(table, place, width)))
+
+
+@kernel
+def sparse_scores(rows: tuple, coefficients: np.ndarray, scores: np.ndarray) -> None:
     """Add CSR rows times `coefficients` (at least d, lanes) to `scores` (n, lanes)."""
-    lanes = scores.shape[1]
-    for i in range(len(offsets) - 1):
-        first, stop = np.uint64(offsets[i]), np.uint64(offsets[i + 1])
+    (n, lanes), (values, indices, offsets) = scores.shape, rows
+    for i in range(n):
         if lanes == 1:
-            dot = 0.0
-            for at in range(first, stop):
-                dot += values[at] * load(coefficients, indices[at], 1)[0]
-            scores[i, 0] += dot
+            scores[i, 0] += sparse_dot(values, indices, offsets[i], offsets[i + 1], coefficients)
             continue
-        for j in range(0, lanes, _WIDE):
-            dots = load_first(scores, i * lanes + j, lanes - j, _WIDE)
-            for at in range(first, stop):
-                dots = fma(
-                    load_first(coefficients, indices[at] * lanes + j, lanes - j, _WIDE), values[at], dots
-                )
-            store_first(scores, i * lanes + j, lanes - j, dots)
+        for j in range(0, lanes - lanes % _WIDE, _WIDE):
+            _gather(rows, i, coefficients, j, _WIDE, scores)
+        for j in range(lanes - lanes % _WIDE, lanes, DOUBLES):
+            _gather(rows, i, coefficients, j, DOUBLES, scores)
 
 
 @kernel
-def sparse_gradient(
-    values: np.ndarray, indices: np.ndarray, offsets: np.ndarray, residuals: np.ndarray, gradient: np.ndarray
-) -> None:
+def sparse_gradient(rows: tuple, residuals: np.ndarray, gradient: np.ndarray) -> None:
     """Add each CSR row times its `residuals` (n, lanes) to `gradient` (at least d, lanes)."""
-    lanes = residuals.shape[1]
-    for i in range(len(offsets) - 1):
-        first, stop = np.uint64(offsets[i]), np.uint64(offsets[i + 1])
+    (n, lanes), (values, indices, offsets) = residuals.shape, rows
+    for i in range(n):
         if lanes == 1:
-            residual = residuals[i, 0]
-            for at in range(first, stop if residual else first):
-                store(gradient, indices[at], load(gradient, indices[at], 1) + residual * values[at])
+            if residuals[i, 0]:
+                sparse_add(values, indices, offsets[i], offsets[i + 1], residuals[i, 0], gradient)
             continue
-        for j in range(0, lanes, DOUBLES):
-            some = load(residuals, i * lanes + j, DOUBLES)
-            for at in range(first, stop if bits(some != 0) else first):
-                place = indices[at] * lanes + j
-                store(gradient, place, fma(some, values[at], load(gradient, place, DOUBLES)))
+        for j in range(0, lanes - lanes % _WIDE, _WIDE):
+            _scatter(rows, i, gradient, j, _WIDE, residuals)
+        for j in range(lanes - lanes % _WIDE, lanes, DOUBLES):
+            _scatter(rows, i, gradient, j, DOUBLES, residuals)
 
 
 @kernel
-def lasso_sweeps(
-    hessian: np.ndarray, l1: np.ndarray, point: np.ndarray, gradient: np.ndarray, count: int
+def sparse_grams(
+    rows: tuple, left: np.ndarray, right: np.ndarray, pairs: np.ndarray, grams: np.ndarray
 ) -> None:
-    """Coordinate descent on a quadratic plus Σ l1 |point|. It moves `point` and its `gradient`."""
-    for _ in range(count):
-        for j in range(len(point)):
-            pull = point[j] * hessian[j, j] - gradient[j]
-            moved = np.copysign(max(abs(pull) - l1[j], 0.0), pull) / hessian[j, j]
-            change, point[j] = moved - point[j], moved
-            for other in range(len(point) if change else 0):
-                gradient[other] += change * hessian[j, other]
+    """As `add_grams`, for all CSR rows, uncentred and ending in a 1. Their indices must ascend."""
+    values, indices, offsets = rows
+    for g in range(len(pairs)):
+        gram, d = grams[g], grams.shape[1] - 1
+        for i in range(len(offsets) - 1):
+            weight = left[pairs[g, 0], i] * right[pairs[g, 1], i]
+            for at in range(offsets[i], offsets[i + 1] if weight else 0):
+                sparse_add(values, indices, at, offsets[i + 1], weight * values[at], gram[indices[at]])
+                gram[indices[at], d] += weight * values[at]
+            gram[d, d] += weight

@@ -45,15 +45,17 @@ class _CountingBayes(NaiveBayes):
     def _check_stored(self) -> None:
         super()._check_stored()
         self._measure()
-        self._check_logs()
-        check_amounts("feature_count_", self.feature_count_, self.feature_log_prob_.shape)
-
-    def _check_logs(self) -> None:
-        """Users assign to these, and the kernels trust their shapes."""
-        check_array("feature_log_prob_", self.feature_log_prob_, (len(self.classes_), self.n_features_in_))
+        shape = len(self.classes_), self.n_features_in_
+        check_amounts("feature_count_", self.feature_count_, shape)
+        check_array("feature_log_prob_", self.feature_log_prob_, shape)
         check_array("class_log_prior_", np.maximum(self.class_log_prior_, 0), (len(self.classes_),))
         if self.feature_log_prob_.max() > 0 or self.class_log_prior_.max() == -np.inf:
             raise ValueError("feature_log_prob_ and class_log_prior_ must be logarithms of probabilities")
+
+    def _check_shape(self) -> None:
+        """Users assign to the arrays, and the kernels trust their shapes. A whole check is slow on text."""
+        if self.feature_log_prob_.shape != (len(self.classes_), self.n_features_in_):
+            self._check_stored()
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -112,8 +114,8 @@ class MultinomialNB(_CountingBayes):
         return np.log(counts, out=counts)
 
     def _scorer(self) -> LinearScorer:
-        self._check_logs()
-        return LinearScorer.of(self.feature_log_prob_, self.class_log_prior_)
+        self._check_shape()
+        return LinearScorer(self.feature_log_prob_, self.class_log_prior_)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -168,7 +170,9 @@ class BernoulliNB(_CountingBayes):
         return np.log(np.minimum(counts, 1, out=counts), out=counts)
 
     def _scorer(self) -> CountScorer:
-        self._check_logs()
-        log_no = np.log(np.maximum(-np.expm1(self.feature_log_prob_), np.finfo(float).epsneg))
-        linear = LinearScorer.of(self.feature_log_prob_ - log_no, self.class_log_prior_ + log_no.sum(axis=1))
-        return CountScorer(self._measure(), linear)
+        self._check_shape()
+        log_no = np.exp(self.feature_log_prob_)
+        np.log(np.maximum(np.subtract(1, log_no, log_no), np.finfo(float).epsneg, out=log_no), log_no)
+        intercept = self.class_log_prior_ + log_no.sum(axis=1)
+        log_odds = np.subtract(self.feature_log_prob_, log_no, log_no)
+        return CountScorer(self._measure(), LinearScorer(log_odds, intercept))

@@ -47,9 +47,12 @@ class NaiveBayes(ProbabilisticClassifier):
             return self
         with self._reading(X, target, sample_weight) as data:
             added = _declare(data.run(Tabulate(measure, data.memory)), classes)
-        known = Classes(self.classes_, self.class_count_, np.zeros(len(self.classes_), np.int64))
+        known = Classes(self.classes_, self.class_count_, np.ceil(self.class_count_))
+        tables = Tables(known, self._arrays(), added.memory).merge(added)
+        if classes is None and len(tables.classes) > len(known):
+            tables.classes.checked()
         updated = copy.copy(self)  # An error leaves the model as it was.
-        updated._keep(Tables(known, self._arrays(), added.memory).merge(added))
+        updated._keep(tables)
         vars(self).update(vars(updated))
         return self
 

@@ -132,6 +132,9 @@ class CountScorer(Scorer):
     def __call__(self, block: Block) -> np.ndarray:
         return self.linear(Block(self.counting.read(block.rows)))
 
+    def _padded(self, block: Block) -> tuple[np.ndarray, int]:
+        return self.linear._padded(Block(self.counting.read(block.rows)))
+
 
 @dataclass(frozen=True)
 class GaussianScorer(Scorer):
@@ -155,11 +158,10 @@ class GaussianScorer(Scorer):
             for first, X in SparseRows.from_scipy(rows.to_scipy()[:, far]).dense_pieces():
                 _subtract_squares(X, self.means[:, far], factors[:, far], scores[first : first + len(X)])
         precisions = factors**2 * ~far
-        scores += LinearScorer.of(2 * self.means * precisions, -(self.means**2 * precisions).sum(axis=1))(
-            block
-        )
+        at_zero = -(self.means**2 * precisions).sum(axis=1)
+        scores += LinearScorer(2 * self.means * precisions, at_zero)(block)
         squared = replace(block, rows=_with_values(rows, np.square(rows.values, dtype=np.float64)))
-        return scores - LinearScorer.of(precisions, np.zeros(len(precisions)))(squared)
+        return scores - LinearScorer(precisions, np.zeros(len(precisions)))(squared)
 
 
 def _subtract_squares(X: np.ndarray, means: np.ndarray, factors: np.ndarray, scores: np.ndarray) -> None:

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-from scipy.linalg.blas import daxpy
 from scipy.linalg.lapack import dpotrf, dpotrs
 
 from shoal.classify.linear.problem import Problem, Reading
-from shoal.kernels.linear import lasso_sweeps
+from shoal.kernels.steps import correct, lasso_sweeps
 
 
 class Curvature(Protocol):
@@ -117,34 +116,43 @@ def _lasso(hessian: np.ndarray, point: np.ndarray, gradient: np.ndarray, l1: np.
 class History:
     """The last steps and the changes of gradient along them, which correct a curvature (L-BFGS)."""
 
-    def __init__(self, length: int) -> None:
-        self.pairs: deque[tuple[np.ndarray, np.ndarray, float]] = deque(maxlen=length)
+    def __init__(self, length: int, size: int) -> None:
+        self._steps, self._changes = np.empty((2, length + 1, size))
+        self._products = np.empty(length + 1)
+        #: The rows that are in use, oldest first. One is always spare.
+        self.slots: deque[int] = deque(maxlen=length)
 
-    def add(self, step: np.ndarray, change: np.ndarray) -> None:
-        if (product := np.vdot(step, change)) > 0:
-            self.pairs.append((step.ravel(), change.ravel(), product))
+    def add(self, here: Reading, there: Reading) -> None:
+        slot = (self.slots[-1] + 1) % len(self._products) if self.slots else 0
+        step = np.subtract(there.point.ravel(), here.point.ravel(), self._steps[slot])
+        change = np.subtract(there.gradient.ravel(), here.gradient.ravel(), self._changes[slot])
+        self._products[slot] = step @ change
+        if self._products[slot] > 0:
+            self.slots.append(slot)
 
     def solve(self, gradient: np.ndarray, curvature: Curvature) -> np.ndarray:
         """Nocedal's two loops."""
-        if not self.pairs:
+        if not self.slots:
             return curvature.solve(gradient)
-        shape, vector, amounts = gradient.shape, gradient.flatten(), []
-        for step, change, product in reversed(self.pairs):
-            amounts.append(step @ vector / product)
-            vector = daxpy(change, vector, a=-amounts[-1])
-        _, change, product = self.pairs[-1]
+        shape, vector, order = gradient.shape, gradient.flatten(), np.array(self.slots)
+        amounts = np.zeros(len(self._products))
+        correct(self._steps, self._changes, self._products, order[::-1].copy(), amounts, vector)
         vector = curvature.solve(vector.reshape(shape)).ravel()
         if isinstance(curvature, Diagonal):  # It only guesses at the size of the curvature.
-            vector *= product / np.vdot(change, curvature.solve(change.reshape(shape)))
-        for step, change, product in self.pairs:
-            vector = daxpy(step, vector, a=amounts.pop() - change @ vector / product)
+            change = self._changes[order[-1]]
+            vector *= self._products[order[-1]] / np.vdot(change, curvature.solve(change.reshape(shape)))
+        correct(self._changes, self._steps, self._products, order, amounts, vector)
         return vector.reshape(shape)
 
     def solve_within(self, free: np.ndarray, gradient: np.ndarray, curvature: Diagonal) -> np.ndarray:
         """`solve` for the coefficients that `free` flags, with the others held still."""
-        places, part, solved = np.flatnonzero(free), History(len(self.pairs)), np.zeros(gradient.shape)
-        for step, change, _ in self.pairs:
-            part.add(step[places], change[places])
+        places, solved = np.flatnonzero(free), np.zeros(gradient.shape)
+        part = History(len(self.slots), len(places))
+        for own, slot in enumerate(self.slots):
+            part._steps[own], part._changes[own] = self._steps[slot][places], self._changes[slot][places]
+            part._products[own] = part._steps[own] @ part._changes[own]
+            if part._products[own] > 0:
+                part.slots.append(own)
         inverse = np.broadcast_to(curvature.inverse, gradient.shape)[free]
         solved[free] = part.solve(gradient[free], Diagonal(inverse))
         return solved

@@ -13,7 +13,7 @@ from shoal.classify.linear.curvature import Diagonal, Hessian, History
 from shoal.classify.linear.line_search import ROUNDING, Step, search
 from shoal.classify.linear.plan import Plan
 from shoal.classify.linear.problem import Problem, Reading
-from shoal.kernels.losses import HINGE
+from shoal.kernels.losses import HINGE, LOGISTIC, SOFTMAX
 
 #: At the start every margin is about zero, and the rounded part of the hinge must reach them.
 FIRST_WIDTH = 4.0
@@ -30,7 +30,7 @@ class Descent:
         #: The best reading so far.
         self.here: Reading
         self.n_iter, self.ended, self.converged = 0, False, False
-        self._history = History(plan.history)
+        self._history = History(plan.history, start.size)
         self._curvature: Hessian | Diagonal
         self._age, self._damping = 0, 0.0
         self._run = self._sharpen(start, tol) if problem.loss == HINGE else self._minimize(start, tol**2)
@@ -61,9 +61,10 @@ class Descent:
     def _minimize(self, start: np.ndarray, tolerance: float) -> Generator[np.ndarray, Reading, bool]:
         """Step until the gain that is left is `tolerance` of the objective. False means it got stuck."""
         newton, calm, tolerance = self.plan.period == 1, 0, max(tolerance, ROUNDING)
-        self._history.pairs.clear()
+        self._history.slots.clear()
         self.wants_hessian |= newton
         self._arrive((yield start))
+        gains: list[float] = []
         while True:
             slopes = self._slopes()
             allowed = max(tolerance * self._size(), self.here.slack / 1000)
@@ -77,22 +78,23 @@ class Descent:
                 return True
             # The Hessian of many rows hardly changes over a short step.
             reuse = newton and self.plan.share < 1 and self._age == 0 and self._is_short(step)
-            self.wants_hessian = self._age + 1 >= self.plan.period and not (done or reuse)
+            gains.append(-step.rate / 2)
+            self.wants_hessian = (newton or self._is_slow(gains, allowed)) and not (done or reuse)
             found = yield from search(self.problem, self.here, step, tries=1 if done else 40)
             if found:
                 self._move(*found, step)
             if done:
                 return True
             if not found:
-                if not self._history.pairs:
+                if not self._history.slots:
                     return -step.rate / 2 <= max(allowed, 1e-10 * self._size())
-                self._history.pairs.clear()
+                self._history.slots.clear()
 
     def _move(self, there: Reading, length: float, step: Step) -> None:
         as_foreseen = abs((there.value - self.here.value) / step.rate - 0.5) < 0.1
         if self.plan.period > 1:
-            self._history.add(there.point - self.here.point, there.gradient - self.here.gradient)
-        elif length == 1:
+            self._history.add(self.here, there)
+        elif length >= 1:
             self._damping /= 6
         elif length < 0.5:  # The step met curvature that the Hessian lacked.
             self._damping += 0.3 * step.rate * (1 - 1 / length) / self.problem.reach(step.direction) ** 2
@@ -106,7 +108,7 @@ class Descent:
         if reading.grams is not None:
             self._curvature = Hessian(self.problem, reading.grams, self.plan.coupled, self._damping)
             self._age = 0
-            self._history.pairs.clear()
+            self._history.slots.clear()
         elif not isinstance(getattr(self, "_curvature", None), Hessian):
             self._curvature = Diagonal.at(reading, self.problem)
 
@@ -129,6 +131,13 @@ class Descent:
         )
         return bool((slopes**2 <= 100 * allowed * stiffest).all())
 
+    def _is_slow(self, gains: list[float], allowed: float) -> bool:
+        """Whether a Hessian is due and, at the pace of the last steps, would save more than it costs."""
+        if self._age + 1 < self.plan.period:
+            return False
+        span = min(int(self.plan.period), len(gains) - 1)
+        return not span or gains[-1] * min(gains[-1] / gains[-1 - span], 1) ** 2 > allowed
+
     def _is_short(self, step: Step) -> bool:
         return self.problem.reach(step.direction) < 0.1 * min(self.width, 1)
 
@@ -147,7 +156,10 @@ class Descent:
         if not problem.has_l1:
             direction = problem.level(self._history.solve(slopes, curvature))
             direction *= -1
-            return Step(direction, float(np.vdot(slopes, direction)))
+            rate = float(np.vdot(slopes, direction))
+            # The log loss of well-parted classes falls exponentially, well past the quadratic's minimum.
+            falls_on = self.plan.period == 1 and problem.loss in (LOGISTIC, SOFTMAX)
+            return Step(direction, rate, length=1 + falls_on * 0.6 * min(-rate / self._size(), 1))
         if isinstance(curvature, Hessian):
             direction = problem.level(curvature.lasso_step(here, problem.l1))
             shrinkage = (problem.l1 * (np.abs(here.point + direction) - np.abs(here.point))).sum()

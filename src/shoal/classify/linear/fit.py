@@ -1,11 +1,12 @@
 """Fitting a linear classifier: pose the problem, start from a sample, and finish on all the rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from shoal.classify.classes import Encode, encode
 from shoal.classify.linear.descent import FIRST_WIDTH
+from shoal.classify.linear.dual import solve_dual, suits_dual
 from shoal.classify.linear.passes import Narrow, densify
 from shoal.classify.linear.plan import make_plan
 from shoal.classify.linear.problem import Penalty, Problem
@@ -66,23 +67,30 @@ def fit_linear(given: Dataset, survey: Survey, settings: Settings, watch: Watche
         coef[columns] = points[:-1]
         return Fit(coef.T, points[-1] - problem.center @ points[:-1], state.objectives, state.converged)
 
-    def run(rows: Dataset, start: State, tol: float, watch: Watcher | None = None) -> State:
-        shown = None if watch is None else lambda state: watch(result(state))
-        return solve(rows, problem, make_plan(rows, problem, survey), start, tol, settings.max_iter, shown)
+    shown = None if watch is None else lambda state: watch(result(state))
+
+    def finish(rows: Dataset, state: State) -> Fit:
+        plan, limits, over = make_plan(rows, problem, survey), (settings.tol, settings.max_iter, shown), False
+        if dual and rows.in_memory:
+            state, over = solve_dual(rows, problem, plan, state, *limits)
+        return result(state if over else solve(rows, problem, plan, state, *limits))
 
     state = _first_state(problem, classes.weights * factors, columns, settings.start)
+    can_gather = survey.nbytes <= min(data.memory // 4, _MOST_GATHERED_BYTES)
+    dual = settings.start is None and can_gather and suits_dual(data, problem, survey)
     enough = max(1000, 10 * survey.n_scores * len(columns))
-    sampled = settings.start is None and sum(map(len, survey.sample)) >= enough
+    sampled = settings.start is None and not dual and sum(map(len, survey.sample)) >= enough
     if sampled:
         sample = Encode(classes.labels, factors)(Block.join(survey.sample))
         with MemoryDataset.of(reshape(sample) if reshape else sample, data.n_jobs) as rows:
-            state = run(rows, state, 1e-4 if problem.loss == HINGE else 3e-3)
+            plan, rough = make_plan(rows, problem, survey), 1e-4 if problem.loss == HINGE else 3e-3
+            state = replace(solve(rows, problem, plan, state, rough, settings.max_iter), objectives=())
     # A few Newton steps are quicker where the rows lie. Many steps repay fetching the rows, if they fit.
     few_passes = sampled and problem.loss != HINGE and make_plan(data, problem, survey).period == 1
-    if data.in_memory or few_passes or survey.nbytes > min(data.memory // 4, _MOST_GATHERED_BYTES):
-        return result(run(data, state, settings.tol, watch))
+    if data.in_memory or few_passes or not can_gather:
+        return finish(data, state)
     with MemoryDataset.of(gather(data), data.n_jobs) as rows:
-        return result(run(rows, state, settings.tol, watch))
+        return finish(rows, state)
 
 
 def _useful_columns(data: Dataset, survey: Survey) -> tuple[np.ndarray, Step | None]:

@@ -19,6 +19,8 @@ class Step:
     rate: float
     #: Whether a coefficient stops at zero instead of changing sign (OWL-QN; Andrew and Gao 2007).
     stops_at_zero: bool = False
+    #: The length to try first.
+    length: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,9 @@ def search(
 ) -> Generator[np.ndarray, Reading, tuple[Reading, float] | None]:
     """A reading that is lower by a fair part of what the step promises, and its length; or None."""
     # In a flat direction the step can be absurd, so scores may at most grow a few times over.
-    length = min(1.0, (10 + 3 * problem.reach(here.point)) / max(problem.reach(step.direction), 1e-300))
+    length, reach = step.length, problem.reach(step.direction)
+    if length * reach > 10:
+        length = min(length, (10 + 3 * problem.reach(here.point)) / reach)
     short, far, found = _Probe(0.0, here.value, step.rate), None, None
     for _ in range(tries):
         point = here.point + (step.direction if length == 1 else length * step.direction)

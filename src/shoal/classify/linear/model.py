@@ -55,15 +55,11 @@ class LinearClassifier(Classifier):
 
         `coef_init` and `intercept_init`, shaped as `coef_` and `intercept_`, are where the solver starts.
         """
-        loss, tol, max_iter = (
-            self._loss(),
-            check_number("tol", self.tol),
-            check_count("max_iter", self.max_iter),
-        )
+        loss, tol = self._loss(), check_number("tol", self.tol)
+        max_iter = check_count("max_iter", self.max_iter)
         for name in "fit_intercept", "warm_start":
-            check_choice(
-                name, bool(flag) if isinstance(flag := getattr(self, name), np.bool_) else flag, (True, False)
-            )
+            flag = getattr(self, name)
+            check_choice(name, bool(flag) if isinstance(flag, np.bool_) else flag, (True, False))
         if coef_init is None and self.warm_start and hasattr(self, "coef_"):
             coef_init, intercept_init = self.coef_, self.intercept_
         start = None if coef_init is None else _as_arrays(coef_init, intercept_init)
@@ -73,7 +69,7 @@ class LinearClassifier(Classifier):
             found = survey(data, seed)
             self.classes_ = found.classes.labels
             if start:
-                self._check_shapes("the starting ", *start)
+                self._check_arrays("the starting ", *start)
             settings = Settings(
                 loss, self._penalty(found), self.fit_intercept, self.class_weight, tol, max_iter, start
             )
@@ -106,17 +102,21 @@ class LinearClassifier(Classifier):
 
     def _scorer(self) -> LinearScorer:
         coef, intercept = _as_arrays(self.coef_, self.intercept_)
-        self._check_shapes("", coef, intercept)  # Users assign to these, and the kernels trust their shapes.
-        return LinearScorer.of(coef, intercept)
+        shape = self._shape()  # Users assign to these, and the kernels trust their shapes.
+        if (coef.shape, intercept.shape) != (shape, shape[:1]):
+            self._check_arrays("", coef, intercept)
+        return LinearScorer(coef, intercept)
 
     def _check_stored(self) -> None:
         super()._check_stored()
-        self._check_shapes("", self.coef_, self.intercept_)
+        self._check_arrays("", self.coef_, self.intercept_)
 
-    def _check_shapes(self, whose: str, coef: np.ndarray, intercept: np.ndarray) -> None:
-        m = 1 if len(self.classes_) == 2 else len(self.classes_)
-        check_array(f"{whose}coef_", coef, (m, self.n_features_in_))
-        check_array(f"{whose}intercept_", intercept, (m,))
+    def _check_arrays(self, whose: str, coef: np.ndarray, intercept: np.ndarray) -> None:
+        check_array(f"{whose}coef_", coef, self._shape())
+        check_array(f"{whose}intercept_", intercept, self._shape()[:1])
+
+    def _shape(self) -> tuple[int, int]:
+        return 1 if len(self.classes_) == 2 else len(self.classes_), self.n_features_in_
 
 
 def _as_arrays(coef: Any, intercept: Any) -> tuple[np.ndarray, np.ndarray]:

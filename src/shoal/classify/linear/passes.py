@@ -39,13 +39,19 @@ class Grams:
     pairs: np.ndarray
     inverse_scales: np.ndarray
     share: float
+    #: Whether sparse rows are instead all taken as they are, to be centred afterwards.
+    uncentered: bool
 
     def add(
         self, block: Block, center: np.ndarray, left: np.ndarray, right: np.ndarray, to: np.ndarray
     ) -> None:
         """`left[k] * right[k]` is class k's curvature in each row."""
-        tile, (ones, others) = new_tile(block.rows.n_features, 96), self.pairs.T
+        ones, others = self.pairs.T
         partner = right if ones[0] == others[0] else 1 - right
+        if self.uncentered and isinstance(block.rows, SparseRows):
+            linear.sparse_grams(block.rows.arrays, left, partner, self.pairs, to)
+            return
+        tile = new_tile(block.rows.n_features, 96)
         for first, X in block.rows.dense_pieces():
             lengths, span = np.empty(len(X)), np.s_[:, first : first + len(X)]
             linear.scaled_lengths(X, center, self.inverse_scales, lengths)

@@ -24,6 +24,8 @@ class Plan:
     share: float
     #: The steps that L-BFGS remembers.
     history: int
+    #: Whether Hessians are summed from sparse rows as they are, which is exact and leaves out none.
+    sparse: bool
 
 
 def make_plan(data: Dataset, problem: Problem, survey: Survey) -> Plan:
@@ -31,16 +33,24 @@ def make_plan(data: Dataset, problem: Problem, survey: Survey) -> Plan:
     n, size, n_scores = data.n_rows, data.n_features + 1, survey.n_scores
     coupled = problem.m > 1 and problem.m * size <= _MOST_COUPLED
     start = _NEAR_START if data.in_memory else _FAR_START
-    if data.schema.sparse:
-        a_row = survey.n_values / survey.n_rows * (40 + 8 * n_scores)
-    else:
-        a_row = size * (15 + 4 * n_scores)
+    values = survey.n_values / survey.n_rows
+    a_row = values * (40 + 8 * n_scores) if data.schema.sparse else size * (15 + 4 * n_scores)
     a_pass = start + n * (a_row + 100 * n_scores)
     outer_products = n_scores * size**2 / 2
-    kept = max(8 * size, (5e7 + start + a_pass / 8) / outer_products)
+    # A hinge's curvature comes from few rows, and each that is left out can spoil a step.
+    hinged = problem.loss in (HINGE, SQUARED_HINGE)
+    kept = max(8 * size, ((5e7 if hinged else 1e7) + start + a_pass / 8) / outer_products)
     factoring = (n_scores * size) ** 3 / 3 if coupled else n_scores * size**3 / 3
     choosing = n * (10 * size + 30 * n_scores + 20 * coupled * n_scores**2)
-    period: float = math.ceil((min(kept, n) * outer_products / 2 + factoring + choosing) / a_pass)
+    summing = min(kept, n) * outer_products + choosing
+    scattering = n * (n_scores * (n_scores - 1) / 2 if coupled else n_scores) * 20 * (values + 4) ** 2
+    # Centring afterwards cancels the digits of a column that lies far from zero.
+    sparse = (
+        data.schema.sparse
+        and scattering < summing
+        and (abs(problem.center) < 1e3 * problem.scales[:-1, 0]).all()
+    )
+    period: float = math.ceil(((scattering if sparse else summing) + factoring) / a_pass)
     # Where the objective bends sharply, earlier steps are a poor guide and a new Hessian is worth more.
     newton_up_to = (
         40 if problem.has_l1 or problem.loss == HINGE else 8 if problem.loss == SQUARED_HINGE else 3
@@ -52,5 +62,6 @@ def make_plan(data: Dataset, problem: Problem, survey: Survey) -> Plan:
     elif problem.has_l1:
         period = math.inf
     else:
-        period = max(period // 2 if problem.loss in (HINGE, SQUARED_HINGE) else period, 3)
-    return Plan(period, coupled, kept / n, history=min(max((1 << 22) // (n_scores * size), 5), 20))
+        period = max(period // 2 if hinged else period, 3)
+    history = min(max((1 << 21) // (n_scores * size), 5), 20)
+    return Plan(period, coupled, kept / n, history, bool(sparse))

@@ -36,10 +36,11 @@ def solve(
     max_iter: int,
     watch: Callable[[State], bool] | None = None,
 ) -> State:
-    """Each pass serves all the descents that have not ended."""
+    """Each pass serves all the descents that have not ended. Iterations count on from those of `start`."""
     descents = [Descent(problem, plan, *each, tol) for each in zip(start.points, start.widths, strict=True)]
     running = dict(enumerate(descents, start=len(descents) == 1))  # By the class that each one singles out.
-    objectives: list[float] = []
+    objectives = list(start.objectives)
+    earlier = max(len(objectives) - 1, 0)
 
     def state() -> State:
         points, widths = [each.here.point for each in descents], [each.width for each in descents]
@@ -48,8 +49,10 @@ def solve(
     while running:
         for descent, reading in zip(running.values(), _read(data, problem, plan, running), strict=True):
             descent.advance(reading)
-        running = {k: each for k, each in running.items() if not each.ended and each.n_iter < max_iter}
-        n_iter, known = max(each.n_iter for each in descents), len(objectives)
+        running = {
+            k: each for k, each in running.items() if not each.ended and earlier + each.n_iter < max_iter
+        }
+        n_iter, known = earlier + max(each.n_iter for each in descents), len(objectives)
         objectives[n_iter:] = [sum(each.here.value + each.here.excess for each in descents)]
         if watch and 0 < known <= n_iter and watch(state()):
             break
@@ -72,14 +75,30 @@ def _read(data: Dataset, problem: Problem, plan: Plan, running: dict[int, Descen
     grams = None
     if asked:
         pairs = class_pairs(m) if plan.coupled else np.array([(lane, lane) for lane in asked])
-        grams = Grams(pairs, padded_vector(1 / problem.scales[:-1, 0], 1), plan.share)
+        grams = Grams(pairs, padded_vector(1 / problem.scales[:-1, 0], 1), plan.share, plan.sparse)
     totals = data.run(Measure(problem.loss, center, coefficients, classes, widths, grams))
     if data.schema.sparse:
         residuals, totals.gradient[d] = totals.gradient[d].copy(), 0
         totals.gradient = dger(-1.0, residuals, center, a=totals.gradient.T, overwrite_a=True).T
+    if plan.sparse and totals.grams is not None:
+        _center_grams(totals.grams, center[: d + 1], problem.has_intercept)
     if count == 1:
         totals.sums = totals.sums.sum(axis=1, keepdims=True)
     return [_reading(problem, each.trial, totals, place * m, asked) for place, each in enumerate(descents)]
+
+
+def _center_grams(grams: np.ndarray, center: np.ndarray, has_intercept: bool) -> None:
+    """From the upper triangles for rows that end in a 1, to those for the rows less `center`."""
+    d = len(center) - 1
+    if not has_intercept:
+        grams[:, :, d] = 0
+        return
+    for gram in grams:
+        shift, sums = np.zeros((2, gram.shape[1]))
+        shift[:d], sums[: d + 1] = center[:d], gram[:, d]
+        sums -= gram[d, d] / 2 * shift
+        dger(-1.0, sums, shift[: d + 1], a=gram.T, overwrite_a=True)
+        dger(-1.0, shift, sums[: d + 1], a=gram.T, overwrite_a=True)
 
 
 def _side_by_side(points: list[np.ndarray]) -> np.ndarray:
