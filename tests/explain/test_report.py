@@ -105,6 +105,12 @@ def test_verdicts(page, X, k, verdict):
     assert verdict in page(shoal.KMeans(k, random_state=0).fit(X), X).text["top"]
 
 
+def test_without_groups_no_other_k_is_advised(page):
+    choice = shoal.choose_k(shoal.KMeans(random_state=0), U[:300], [2, 4])
+    text = page(shoal.KMeans(3).fit(U[:300]), U[:300], choice=choice).text
+    assert "No number gives clear groups" in text["choice"]
+
+
 def test_a_near_tie_is_no_reason_for_another_k(page):
     choice = shoal.choose_k(shoal.KMeans(random_state=0), B, [3, 4])
     close = replace(choice, scores={3: 0.61, 4: 0.6})
