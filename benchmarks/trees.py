@@ -2,6 +2,8 @@
 
 from functools import partial
 
+import numpy as np
+
 from benchmarks import workloads
 from benchmarks.harness import Table, benchmark, optional, race
 
@@ -26,7 +28,10 @@ def _forests(n_trees, max_depth=None, n_features=None):
     import shoal
 
     options = {"n_estimators": n_trees, "max_depth": max_depth, "random_state": 0, "n_jobs": -1}
-    models = {"shoal": shoal.RandomForestClassifier(**options), "scikit-learn": RandomForestClassifier(**options)}
+    models = {
+        "shoal": shoal.RandomForestClassifier(**options),
+        "scikit-learn": RandomForestClassifier(**options),
+    }
     if n_features and (intel := optional("sklearnex.ensemble")):
         models["Intel extension"] = intel.RandomForestClassifier(**options)
     if n_features and (lightgbm := optional("lightgbm")):
@@ -58,8 +63,8 @@ def trees(quick):
     X, y = workloads.table(55_555 if quick else 555_555)
     table = Table(
         "Trees and forests",
-        f"The table workload: {len(y) - len(y) // 10:,} rows of 28 columns to fit, and a tenth more held out, "
-        "whose accuracy is in brackets. Prediction is timed on both parts together.",
+        f"The table workload: {len(y) - len(y) // 10:,} rows of 28 columns to fit, and a tenth more "
+        "held out, whose accuracy is in brackets. Prediction is timed on both parts together.",
     )
     _add_races(table, "tree, depth 12", _trees(max_depth=12), X, y)
     _add_races(table, "20 trees, depth 12", _forests(20, 12, X.shape[1]), X, y, FOREST_PEERS)
@@ -79,11 +84,60 @@ def other_shapes(quick):
         "table": workloads.table(50_000 // scale),
         "sparse text, 50 classes": workloads.text(10_000 // scale),
         "200 classes": make_classification(
-            20_000 // scale, 20, n_informative=16, n_classes=200, n_clusters_per_class=1, class_sep=2, random_state=0
+            20_000 // scale,
+            20,
+            n_informative=16,
+            n_classes=200,
+            n_clusters_per_class=1,
+            class_sep=2,
+            random_state=0,
         ),
     }
     for name, (X, y) in shapes.items():
         shape = f"{name}, {X.shape[0]:,} × {X.shape[1]:,}"
         _add_races(table, f"tree, {shape}", _trees(), X, y)
         _add_races(table, f"10 trees, {shape}", _forests(10), X, y)
+    return table
+
+
+def _fine_patterns(n):
+    """Classes that 255 bins in each column would blur."""
+    rng = np.random.default_rng(0)
+    place, noise = rng.random((n, 2)), rng.normal(size=(n, 2))
+    codes = rng.integers(2000, size=n)
+    return {
+        "2,000 numeric codes": (
+            np.c_[codes, noise],
+            rng.integers(2, size=2000)[codes] ^ (place[:, 0] < 0.05),
+        ),
+        "30 × 30 chessboard": (place, np.floor(place * 30).sum(axis=1) % 2),
+    }
+
+
+@benchmark("trees-accuracy")
+def accuracy(quick):
+    from sklearn.datasets import load_digits
+    from sklearn.model_selection import train_test_split
+
+    table = Table(
+        "Held-out accuracy of trees and forests",
+        "Default settings, but for 20 trees in a forest. Each figure is the mean over several seeds, each of "
+        "which holds out another third of the rows.",
+    )
+    sets = {"digits": (load_digits(return_X_y=True), 40)}
+    if workloads.PUBLIC_DATA.is_dir():
+        sets |= {name: (workloads.public(f"real/{name}"), 10) for name in ("pendigits", "letters")}
+    sets["table"] = workloads.table(15_000), 10
+    sets |= {name: (rows, 3) for name, rows in _fine_patterns(90_000).items()}
+    for name, ((X, y), n_seeds) in sets.items():
+        seeds, row = range(1 if quick else n_seeds), {}
+        splits = [train_test_split(X, y, test_size=1 / 3, random_state=seed) for seed in seeds]
+        for kind, models in {"tree": _trees(), "forest": _forests(20)}.items():
+            for who, model in models.items():
+                scores = [
+                    model.set_params(random_state=seed).fit(train, y_train).score(test, y_test)
+                    for seed, (train, test, y_train, y_test) in enumerate(splits)
+                ]
+                row[f"{who} {kind}"] = f"{np.mean(scores):.4f}"
+        table.add(data=f"{name}, {len(y):,} × {X.shape[1]}", seeds=len(seeds), **row)
     return table

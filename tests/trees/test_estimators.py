@@ -229,6 +229,13 @@ def test_a_forest_is_the_mean_of_its_trees():
     assert trees[0].predict(X_IRIS[:1]) == ["a"]
 
 
+@pytest.mark.parametrize(("n_trees", "max_depth"), [(4, None), (20, None), (21, 4)])
+def test_predictions_are_the_likeliest_classes_ties_included(n_trees, max_depth):
+    forest = RandomForestClassifier(n_trees, max_depth=max_depth, random_state=0).fit(L, Y_L + (L[:, 2] > 1))
+    new = rng(4).normal(size=(5000, 3))
+    assert_array_equal(forest.predict(new), forest.predict_proba(new).argmax(axis=1))
+
+
 @pytest.mark.parametrize(("bootstrap", "size"), [(True, 0.3), (True, 300), (False, 0.3), (False, 300)])
 def test_max_samples(bootstrap, size):
     forest = RandomForestClassifier(50, max_depth=0, bootstrap=bootstrap, max_samples=size, random_state=0)

@@ -140,6 +140,15 @@ def test_dates_and_ids_are_refused_by_name():
         DecisionTreeClassifier().fit(pa.table({"id": numbers.astype(str)}), numbers % 2)
 
 
+@pytest.mark.parametrize("rare", [0, 1])
+def test_rules_give_the_listed_categories_first(rare):
+    frame, y = pd.DataFrame({"a": list("xyyy")}), [rare, *[1 - rare] * 3]
+    assert DecisionTreeClassifier().fit(frame, y).to_text().splitlines() == [
+        f"a in {{x}}: {rare} (1)",
+        f"a not in {{x}}: {1 - rare} (3)",
+    ]
+
+
 def test_rules_quote_what_could_pass_for_a_rule():
     frame = pd.DataFrame({"a|b": ["x, y", "z\nz", "w", "w", "w"]})
     rules = DecisionTreeClassifier().fit(frame, [1, 1, 0, 0, 0]).to_text()

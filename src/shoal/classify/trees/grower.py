@@ -14,6 +14,7 @@ from shoal.kernels.tree_growth import BUD, Workspace, grow
 from shoal.kernels.tree_rows import ENTRY, LINK, SparseBins
 
 _MOST_SLOTS = 32
+_NODES_AT_ONCE = 1024
 #: Below this many rows times candidates, a subtree is not worth sharing between threads.
 _WORTH_SHARING = 200_000
 
@@ -76,8 +77,9 @@ class Grower:
 
     def _grow(self, job: Job, one_level: bool) -> tuple[Sapling, list[Job]]:
         """The job's subtree, and the jobs that it leaves."""
-        plan, branch = self.plan, Sapling(self.plan)
+        plan = self.plan
         entries = plan.bagging.entries(self.block, job.tree) if job.entries is None else job.entries
+        branch = Sapling(plan, min(len(entries), _NODES_AT_ONCE))
         buds = np.array([(0, job.depth, job.key, 0, len(entries))], BUD)
         try:
             space = self._idle.pop()
@@ -108,7 +110,7 @@ class Grower:
         while height:
             if self.stopped:
                 raise RuntimeError("the fit was stopped")
-            branch.make_room(min(len(entries), 1024) or 1)
+            branch.make_room(min(len(entries), _NODES_AT_ONCE) or 1)
             buds = enlarged(buds, height + 64)
             rows = self._dense, sparse, entries, spare, plan.binning.bins
             tree = branch.arrays, branch.used

@@ -14,6 +14,8 @@ from shoal.kernels.tree_nodes import LEAF, NODE, TreeArrays, rewrite, walk_dense
 ARRAY_TYPES = (NODE, np.dtype(np.float64), np.dtype(np.uint16), np.dtype(np.float64))
 
 _TILE_BYTES = 512 << 10
+#: Votes are counted after these shares of the trees, if there are enough rows times trees to repay it.
+_COUNTS, _WORTH_COUNTING = (0.5, 0.6, 0.75), 10_000
 _NO_VOTES, _NO_LEAVES = np.empty((0, 0)), np.empty((0, 0), np.int64)
 
 
@@ -147,6 +149,20 @@ class Trees:
         votes = np.zeros((len(rows), self.n_classes))
         self._walk(rows, np.arange(len(rows)), self.starts, votes=votes)
         return votes
+
+    def winners(self, rows: Rows) -> np.ndarray:
+        """(n,): the class with the highest mean share. A row stops once a class has a majority."""
+        votes, open_rows, n_trees = np.zeros((len(rows), self.n_classes)), np.arange(len(rows)), len(self)
+        counts = _COUNTS if len(rows) * n_trees > _WORTH_COUNTING and n_trees > self.n_classes else ()
+        first = 0
+        for stop in sorted({int(share * n_trees) + 1 for share in counts} - {n_trees}):
+            self._walk(rows, open_rows, self.starts[first : stop + 1], votes=votes)
+            won = np.flatnonzero(votes > n_trees * (0.5 + 1e-9)) // self.n_classes
+            first, open_rows = stop, np.delete(np.arange(len(rows)), won)
+        self._walk(rows, open_rows, self.starts[first:], votes=votes)
+        if n_trees > 1:
+            votes /= n_trees  # This can make a tie, which must fall as it does in the probabilities.
+        return votes.argmax(axis=1)
 
     def add_votes(self, tree: int, rows: Rows, chosen: np.ndarray, votes: np.ndarray) -> None:
         """Add one tree's votes on the rows at the int64 indices `chosen`."""

@@ -28,6 +28,9 @@ class Vote(ProbabilityScorer):
         votes /= len(self.trees)
         return votes
 
+    def best(self, block: Block) -> np.ndarray:
+        return self.trees.winners(self.code_text(block).rows)
+
 
 @dataclass(frozen=True, eq=False)
 class Leaves:

@@ -9,7 +9,7 @@ from shoal.classify.trees.bins import Binning
 from shoal.classify.trees.model import ARRAY_TYPES, Tree
 from shoal.data.dataset import format_bytes
 from shoal.kernels.tree_nodes import LEAF, NODE, TreeArrays, keep_best_first, net_gains
-from shoal.kernels.tree_splits import LANES, MEMBERS, NODES, STATE, WEIGHTS, Histograms, Rules, Search
+from shoal.kernels.tree_splits import LANES, NODES, STATE, Histograms, Rules, Search
 
 #: Trees may fill this share of the memory, since they are copied once when they are done.
 _MODEL_SHARE = 1 / 3
@@ -64,11 +64,11 @@ class Plan:
 class Sapling:
     """A tree's arrays with room to spare, of which `used` counts the nodes, members and weights."""
 
-    def __init__(self, plan: Plan) -> None:
-        self.plan = plan
-        self.arrays = TreeArrays(np.zeros(1, NODE), *(np.empty(0, kind) for kind in ARRAY_TYPES[1:]))
-        self.arrays.nodes["feature"] = LEAF
-        self.used = np.array([1, 0, 0])
+    def __init__(self, plan: Plan, n_nodes: int = 0) -> None:
+        """It starts as a root that is not settled, with room to settle `n_nodes`."""
+        self.plan, self.used = plan, np.array([1, 0, 0])
+        self.arrays = TreeArrays(*map(np.empty, self._lengths(*self._room_for(n_nodes)), ARRAY_TYPES))
+        self.arrays.nodes[0] = (0.0, 0.0, LEAF, 0, 0, 0, 0, 0)
 
     def tree(self) -> Tree:
         """A view of the tree so far, in which a node that is not settled is a leaf with no class."""
@@ -79,15 +79,15 @@ class Sapling:
         )
 
     def make_room(self, n_nodes: int) -> None:
-        """Make room to settle at least one node, and usually `n_nodes`."""
-        self._reserve(2 * n_nodes, self.plan.span, self.plan.n_classes + n_nodes)
+        self._reserve(*self._room_for(n_nodes))
 
     def graft(self, branch: "Sapling", node: int) -> int:
         """Put `branch` in the place of an unsettled node. Returns what its other nodes' numbers gain."""
-        grafted, (first, n_members, n_weights) = branch.tree(), self.used.tolist()
+        first, n_members, n_weights = self.used.tolist()
         if first == 1:
             self.arrays, self.used = branch.arrays, branch.used
             return 0
+        grafted = branch.tree()
         self._reserve(len(grafted.nodes) - 1, len(grafted.members), len(grafted.weights))
         nodes, leaf = grafted.nodes, grafted.nodes["feature"] == LEAF
         nodes["left"] += np.where(leaf, 0, first - 1)
@@ -103,7 +103,7 @@ class Sapling:
 
     def kept_splits(self) -> np.ndarray:
         """A flag for each node: whether the limit on leaves lets it be split, going by the tree so far."""
-        nodes = self.tree().nodes
+        nodes = self.arrays.nodes[: self.used[NODES]]
         kept = np.full(len(nodes), self.plan.max_leaves is None)
         if self.plan.max_leaves is not None:
             keep_best_first(nodes, min(self.plan.max_leaves - 1, len(nodes)), kept)
@@ -131,19 +131,28 @@ class Sapling:
 
     def check_size(self) -> None:
         plan, allowed = self.plan, self.plan.memory * _MODEL_SHARE
-        n_bytes = self.used[NODES] * NODE.itemsize + self.used[MEMBERS] * 8 + self.used[WEIGHTS] * 10
-        if n_bytes * plan.n_trees > allowed or self.used.max() >= 2**30:
+        n_nodes, n_members, n_weights = used = self.used.tolist()
+        n_bytes = n_nodes * NODE.itemsize + n_members * 8 + n_weights * 10
+        if n_bytes * plan.n_trees > allowed or max(used) >= 2**30:
             what = f"{plan.n_trees:,} trees" if plan.n_trees > 1 else "the tree"
             raise ValueError(
-                f"{what} would outgrow memory: one has passed {self.used[NODES]:,} nodes, and "
+                f"{what} would outgrow memory: one has passed {n_nodes:,} nodes, and "
                 f"{format_bytes(allowed)} is allowed for all; set max_depth, min_samples_leaf or "
                 "max_leaf_nodes" + ", or lower n_estimators or max_samples" * (plan.n_trees > 1)
             )
 
     def _reserve(self, n_nodes: int, n_members: int, n_weights: int) -> None:
         self.check_size()
-        wanted = (self.used + np.array([n_nodes, n_members, n_weights])).tolist()
-        self.arrays = TreeArrays(*map(enlarged, self.arrays, [*wanted, wanted[-1]]))
+        self.arrays = TreeArrays(*map(enlarged, self.arrays, self._lengths(n_nodes, n_members, n_weights)))
+
+    def _room_for(self, n_nodes: int) -> tuple[int, int, int]:
+        """The nodes, members and weights that are usually enough to settle `n_nodes`, and always for one."""
+        return (2 * n_nodes, self.plan.span, self.plan.n_classes + n_nodes) if n_nodes else (0, 0, 0)
+
+    def _lengths(self, n_nodes: int, n_members: int, n_weights: int) -> tuple[int, int, int, int]:
+        """What the arrays need, to hold this much more."""
+        nodes, members, weights = self.used.tolist()
+        return nodes + n_nodes, members + n_members, weights + n_weights, weights + n_weights
 
 
 def enlarged(array: np.ndarray, length: int) -> np.ndarray:

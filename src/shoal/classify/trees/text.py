@@ -30,7 +30,9 @@ def describe(
         lines += [line] * (depth > 0)
         feature, child = int(split["feature"]), int(split["left"])
         left, right = _conditions(tree, node, _shown(names[feature]), categories.get(feature))
-        waiting += [(child + 1, depth + 1, right), (child, depth + 1, left)]
+        branches = [(child, depth + 1, left), (child + 1, depth + 1, right)]
+        # The last is written first, and "in" reads better before "not in".
+        waiting += branches if split["count"] and split["missing_left"] else branches[::-1]
     return "\n".join(lines)
 
 
