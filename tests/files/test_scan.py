@@ -265,6 +265,8 @@ def test_a_bad_vector_is_named_by_file_and_row(tmp_path, vector, message):
     [
         ("a,b\n1,2\n\n3,\n", {}, "line 4, column 'b', is empty"),
         ("a,b\n1,2\n3,x\n5,6\n7,y\n9,1\n", {}, "line 3, column 'b': 'x' is not a number"),
+        ("a,b\n1,2\n3,-999\n", {"missing": -999}, "line 3, column 'b', is empty"),
+        ("a,b\n1,2\n3,gone\n", {"missing": [-9, "gone"]}, "line 3, column 'b', is empty"),
         ("a,b\nx,y\n", {}, "no column of numbers"),
         ("a,b\n1,y\n", {"columns": ["b"]}, "line 2, column 'b': 'y' is not a number"),
         ("a,b\n1,2\n", {"columns": ["c"]}, "no column 'c'"),

@@ -4,6 +4,8 @@ import json
 import shutil
 import subprocess
 import sys
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,9 +14,14 @@ from samples import B, U
 from spark_fixtures import configured, vectors
 
 import shoal
-from shoal.data.block import Listed
+from shoal.data.block import Listed, Sums
+from shoal.data.budget import usable_memory
 from shoal.data.request import Request
 from shoal.data.sources import as_source
+
+pytest.importorskip("pyspark")
+from shoal.data.spark import jobs
+from shoal.data.spark.settings import Settings
 
 
 def fit_folders(spark):
@@ -81,15 +88,47 @@ def test_scratch_outlives_a_task_and_tasks_keep_to_their_cores(spark, on_executo
         assert data.run(visit).items == [(0, 2, 1, "MainThread"), (300, 2, 1, "MainThread")]
 
 
-def test_large_summaries_are_merged_on_the_executors_in_order(spark):
-    def positions(block):
-        return Listed([(block.start, bytes(100_000))])
+def test_summaries_too_large_for_the_driver_are_merged_on_the_executors_in_order(spark, monkeypatch):
+    @dataclass
+    class Bulky(Sums):
+        starts: list
+        values: np.ndarray
 
-    frame = spark.range(90, numPartitions=9)
-    with configured(spark, collectLimit="0", memory="2MB"), as_source(frame).open(Request()) as data:
-        first = count_jobs(spark, "unknown size", lambda: data.run(positions))
-        assert count_jobs(spark, "known size", lambda: data.run(positions)) == first + 1
-        assert [start for start, _ in data.run(positions).items] == list(range(0, 90, 10))
+    def summarise(block, size):
+        return Bulky([block.start], np.ones(size))
+
+    received, collect = [], jobs.collect
+    monkeypatch.setattr(
+        "shoal.data.spark.jobs.collect", lambda *how: received.append(collect(*how)) or received[-1]
+    )
+    monkeypatch.setattr(spark.sparkContext.__class__, "defaultParallelism", 16)  # A task for each partition.
+    frame = spark.range(160, numPartitions=16)
+    with configured(spark, collectLimit="0", memory="4MB"), as_source(frame).open(Request()) as data:
+        for size, n_pieces in (10, 16), (12_000, 16), (600_000, 2):
+            total = data.run(partial(summarise, size=size))
+            assert (total.starts, total.values[-1]) == (list(range(0, 160, 10)), 16)
+            assert len(received[-1]) == n_pieces
+        received.clear()
+        data.run(partial(summarise, size=600_000))
+        assert len(received) == 1
+
+
+@pytest.mark.parametrize(
+    ("heap", "result", "expected"),
+    [("512", None, 512 << 20), ("16G", None, 8 << 30), ("3gb", "0", 3 << 30), ("2g", "1000000", 8_000_000)],
+)
+def test_the_budget_follows_the_drivers_heap_and_result_limit(spark, monkeypatch, heap, result, expected):
+    given = {"spark.driver.memory": heap, "spark.driver.maxResultSize": result}
+    monkeypatch.setattr(spark.conf, "get", given.get)  # A running driver's cannot be changed.
+    assert Settings.of(spark, None).memory == min(expected, usable_memory())
+
+
+def test_a_sample_of_a_quarter_of_the_heap_reaches_the_driver(spark, on_executors):
+    def noise(block):
+        return Listed([np.random.default_rng(block.start).random(16_000_000)])
+
+    with as_source(spark.range(2, numPartitions=2)).open(Request()) as data:
+        assert np.array_equal(data.run(noise).items[1], np.random.default_rng(1).random(16_000_000))
 
 
 def test_rows_beyond_the_drivers_budget_stay_on_the_executors(spark):
@@ -98,6 +137,19 @@ def test_rows_beyond_the_drivers_budget_stay_on_the_executors(spark):
         assert fit_folders(spark) == []
     with configured(spark, memory="500kB"), as_source(frame).open(Request()) as data:
         assert (len(fit_folders(spark)), data.memory) == (1, 500_000)
+
+
+def test_rows_that_change_when_spark_computes_them_again(spark, on_executors, tmp_path):
+    def shorten(progress):
+        (folder,) = fit_folders(spark)
+        shutil.rmtree(folder)
+        (tmp_path / "rows.csv").write_text("1\n2\n")
+        spark.catalog.clearCache()
+
+    np.savetxt(tmp_path / "rows.csv", U[:50, 0])
+    with pytest.raises(ValueError, match="gave other rows"):
+        shoal.KMeans(2, init=[[0], [0.01]], callback=shorten).fit(spark.read.csv(str(tmp_path), "x double"))
+    assert fit_folders(spark) == []
 
 
 def test_a_default_fit_takes_few_jobs(spark, on_executors):

@@ -74,6 +74,12 @@ def test_an_rdd_may_mix_every_kind_of_vector(spark):
     assert block.rows.to_dense().tolist() == [[1, 2], [3, 4], [5, 6], [0, 8], [9, 0]]
 
 
+def test_a_fit_on_an_rdd_with_an_empty_partition(spark, on_executors):
+    rdd = spark.sparkContext.parallelize([[], list(B)], 2).flatMap(iter)
+    model, expected = (shoal.KMeans(3, init=B[::200]).fit(X) for X in (rdd, B))
+    np.testing.assert_allclose(model.cluster_centers_, expected.cluster_centers_, atol=1e-9)
+
+
 def test_rdds_of_labelled_points_and_of_edges(spark):
     points = spark.sparkContext.parallelize([LabeledPoint(1, [2, 3]), LabeledPoint(0, [4, 5])], 1)
     assert read(points, target="label")[1].target.tolist() == [1, 0]

@@ -1,4 +1,6 @@
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from samples import B
 from spark_fixtures import configured, spread, vectors
@@ -63,3 +65,26 @@ def test_spark_connect(connect, model):
             fitted = shoal.KMeans(3, random_state=0).fit(frame)
         np.testing.assert_allclose(fitted.cluster_centers_, model.cluster_centers_, atol=1e-9)
     assert [row.prediction for row in fitted.predict(frame).collect()] == model.labels_.tolist()
+
+
+def test_a_classifier_under_connect_takes_words_gaps_and_new_categories(connect):
+    x = np.where(np.arange(100) < 10, np.nan, np.arange(100.0))
+    table = pa.table(
+        {"x": pa.array(x, from_pandas=True), "town": ["a", "b"] * 50, "y": ["no"] * 50 + ["yes"] * 50}
+    )
+    new = pa.table({"x": [None, 70.0, 20.0], "town": ["a", "new", None]})
+    with configured(connect, collectLimit="0"):
+        tree = shoal.DecisionTreeClassifier(max_depth=1).fit(spread(connect, table, 2), "y")
+    assert tree.score(table, "y") == 1
+    assert [row.prediction for row in tree.predict(spread(connect, new)).collect()] == ["no", "yes", "no"]
+    assert tree.predict_proba(spread(connect, new)).collect()[1].probability.toArray().tolist() == [0, 1]
+
+
+def test_a_stream_is_labelled_but_not_fitted(spark, model, tmp_path):
+    pq.write_table(pa.table({"features": list(B)}), tmp_path / "rows.parquet")
+    stream = spark.readStream.schema("features array<double>").parquet(str(tmp_path))
+    with pytest.raises(ValueError, match="a streaming DataFrame has no end"):
+        shoal.KMeans(3).fit(stream)
+    writer = model.predict(stream).writeStream.format("memory").queryName("labelled")
+    writer.trigger(availableNow=True).start().awaitTermination()
+    assert [row.prediction for row in spark.table("labelled").collect()] == model.labels_.tolist()

@@ -1,12 +1,19 @@
-"""The executors' files, without Spark."""
+"""The executors' files, without a Spark session."""
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from samples import U
 
 from shoal.data.block import Block
 from shoal.data.dense import DenseRows
+from shoal.data.layout import Layout
+from shoal.data.request import Request
+
+pytest.importorskip("pyspark")
+from shoal.data.spark.decoder import Decoder
 from shoal.data.spark.store import FileScratch, Store
+from shoal.data.spark.tasks import Stage
 
 
 @pytest.fixture
@@ -27,6 +34,16 @@ def test_blocks_come_back_as_written(tmp_path, monkeypatch):
     assert np.array_equal(found.rows.values, U) and np.array_equal(found.weight, U[:, 0])
     store.clear()
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_full_disk_is_named_and_leaves_no_file(tmp_path, monkeypatch, full_disk):
+    monkeypatch.setenv("SPARK_LOCAL_DIRS", str(tmp_path))
+    rows = pa.table({"features": list(U)})
+    stage = Stage("fit", Decoder(Layout.of(rows, Request())), {0: (0, len(U))})
+    with full_disk():
+        (piece,) = stage.pieces(rows.append_column("partition", [[0] * len(U)]).to_batches())
+    assert f"no room for the rows in {tmp_path} on the executor" in str(piece.value)
+    assert list(tmp_path.glob("*/*")) == []
 
 
 def test_an_interrupted_pass_leaves_nothing_stale(scratch):

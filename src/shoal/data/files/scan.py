@@ -4,6 +4,8 @@ import os
 import warnings
 from collections.abc import Callable, Sequence
 
+import numpy as np
+
 from shoal.data.block import RowFunction
 from shoal.data.budget import parse_bytes, usable_memory
 from shoal.data.dataset import Source
@@ -32,6 +34,7 @@ def scan(
     decimal: str | None = None,
     index_base: int | None = None,
     n_features: int | None = None,
+    missing: str | float | Sequence[str | float] | None = None,
 ) -> "Scan":
     """Name files, of any size, that an estimator can take in place of an array.
 
@@ -60,6 +63,8 @@ def scan(
         Whether the table's first row holds column names.
     index_base, n_features : int, optional
         For LIBSVM: the first index (0 or 1) and the width. A fitted model supplies both.
+    missing : str or number, or a list of them, optional
+        For text and workbooks: further marks for no value, such as ``-999`` or ``"unknown"``.
 
     Examples
     --------
@@ -72,7 +77,8 @@ def scan(
     3
     >>> folder.cleanup()
     """
-    options = ReadOptions(sheet, encoding, delimiter, skip, header, decimal, index_base, n_features)
+    marks = None if missing is None else tuple(map(str, np.ravel(np.array(missing, object))))
+    options = ReadOptions(sheet, encoding, delimiter, skip, header, decimal, index_base, n_features, marks)
     budget = usable_memory() // 2 if memory is None else parse_bytes(memory)
     if budget < _SMALLEST_BUDGET:
         raise ValueError(f"memory={memory!r} is only {budget} bytes; give a unit, as in '512MB' or '4GB'")

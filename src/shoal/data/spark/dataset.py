@@ -3,6 +3,7 @@
 import math
 import secrets
 from bisect import bisect_right
+from collections import Counter
 from contextlib import ExitStack, suppress
 from operator import attrgetter
 from typing import Any
@@ -14,15 +15,14 @@ from shoal.data.block import Pass, S
 from shoal.data.dataset import After, Dataset
 from shoal.data.spark import jobs
 from shoal.data.spark.decoder import Decoder
+from shoal.data.spark.pieces import Piece, Withheld, joined
 from shoal.data.spark.selection import Census
-from shoal.data.spark.settings import Settings
-from shoal.data.spark.tasks import CHANGED, Clear, Merge, Piece, RunPass, Stage, joined
+from shoal.data.spark.settings import JOB_SHARE, Settings
+from shoal.data.spark.tasks import CHANGED, Clear, Merge, Rationed, RunPass, Stage, Task
 
 _ATTEMPTS = 3
-#: Summaries are merged on the executors first when they would take this share of the driver's memory.
-_TREE_SHARE = 1 / 8
-_FEW_PARTITIONS = 4
-_MANY_PARTITIONS = 64
+_INSTALMENTS = 8
+_FEW_PIECES = 3
 
 
 class SparkDataset(Dataset):
@@ -40,7 +40,7 @@ class SparkDataset(Dataset):
         self._rows = rows.withColumn("partition", F.spark_partition_id())
         self._stage = Stage(secrets.token_hex(8), Decoder(census.layout), census.spans)
         self._settings = settings
-        self._summary_bytes: dict[type, float] = {}
+        self._care: Counter[type] = Counter()
         # Every task costs about 10 ms in every pass, so many small partitions share one.
         sharing = self._rows if settings.tasks is None else self._rows.coalesce(settings.tasks)
         self._index = jobs.apply(self._stage, sharing).persist()
@@ -70,16 +70,27 @@ class SparkDataset(Dataset):
         self._cleanup.close()
 
     def _summaries(self, task: RunPass, source: DataFrame) -> list[Piece]:
-        pieces, count, kind = jobs.apply(task, source), len(self._stage.spans), _kind_of(task.a_pass)
-        # A pass of a new kind may have summaries of any size.
-        usual = self._summary_bytes.get(kind, math.inf if count > _MANY_PARTITIONS else 0)
-        if count > _FEW_PARTITIONS and usual * count > _TREE_SHARE * self.memory:
-            groups = math.isqrt(count)
-            group = F.floor(F.col("start") / math.ceil(self.n_rows / groups))
-            pieces = jobs.apply(Merge(), pieces.repartition(groups, group).sortWithinPartitions("start"))
-        collected = jobs.collect(pieces)
-        self._summary_bytes[kind] = max((piece.n_bytes for piece in collected), default=usual)
-        return collected
+        """Collect the pieces. If they are too large for the driver, run the pass again with more care."""
+        while True:
+            pieces = self._collect(task, source, self._care[_kind_of(task.a_pass)])
+            if not any(isinstance(piece.value, Withheld) for piece in pieces):
+                return pieces
+            self._care[_kind_of(task.a_pass)] += 1
+
+    def _collect(self, task: Task, source: DataFrame, care: int) -> list[Piece]:
+        """The first degree of `care` fetches in instalments, and each further one adds a level of merging."""
+        count = len(self._stage.spans)
+        for _ in range(care - 1):
+            count = math.isqrt(count)
+            group = F.floor(F.col("start") / math.ceil(self.n_rows / count)).cast("int")
+            source = jobs.apply(task, source).repartitionById(count, group)
+            task, source = Merge(), source.sortWithinPartitions("start", "chunk")
+        instalments = _INSTALMENTS if care else 1
+        if not care or count > _FEW_PIECES:
+            # Some summaries have one size and others grow with the rows, so each kind gets half.
+            half = instalments * JOB_SHARE * self.memory / 2
+            task = Rationed(task, half / count, half / self.n_rows)
+        return jobs.collect(jobs.apply(task, source), instalments)
 
     def _missing(self, pieces: list[Piece]) -> list[int]:
         """The partitions that no piece covers."""

@@ -10,12 +10,18 @@ import pyarrow as pa
 from pyspark import cloudpickle
 from pyspark.errors import PythonException
 from pyspark.sql import DataFrame
-from pyspark.sql.types import BinaryType, LongType, StructType
+from pyspark.sql.types import BinaryType, LongType, StructField, StructType
 
 import shoal
-from shoal.data.spark.tasks import Piece, Task
+from shoal.data.spark.pieces import Piece, from_rows
+from shoal.data.spark.tasks import Task
 
-_PIECES = StructType().add("start", LongType()).add("stop", LongType()).add("value", BinaryType())
+_PIECES = StructType(
+    [
+        *(StructField(name, LongType()) for name in ("start", "stop", "chunk")),
+        StructField("value", BinaryType()),
+    ]
+)
 
 _HOW_TO_INSTALL = (
     f"Run `pip install 'shoal[spark]=={shoal.__version__}'` on every executor and set PYSPARK_PYTHON to that "
@@ -45,15 +51,22 @@ def apply(task: Task, frame: DataFrame) -> DataFrame:
     return frame.mapInArrow(shipped(task), _PIECES)
 
 
-def collect(pieces: DataFrame) -> list[Piece]:
-    """Run the job. Gives the pieces in the rows' order, or raises the first error among them."""
-    rows = sorted(explained(pieces.collect), key=itemgetter(0), reverse=True)
-    collected = []
-    while rows:  # Large summaries are then held once, not twice.
-        start, stop, value = rows.pop()
-        collected.append(Piece(start, stop, pickle.loads(value), len(value)))
-        if isinstance(collected[-1].value, Exception):
-            raise collected[-1].value
+def collect(pieces: DataFrame, instalments: int = 1) -> list[Piece]:
+    """Run the job. Gives the pieces in the rows' order, or raises the first error among them.
+
+    With several `instalments`, they wait in a shuffle and cross the driver's heap a part at a time.
+    """
+    if instalments == 1:
+        rows = explained(pieces.collect)
+    else:
+        rows = explained(lambda: list(pieces.repartition(instalments, "start", "chunk").toLocalIterator()))
+    rows.sort(key=itemgetter(0, 1, 2), reverse=True)
+    collected = list(
+        from_rows(rows.pop() for _ in range(len(rows)))
+    )  # Large summaries are held once, not twice.
+    for piece in collected:
+        if piece.failed:
+            raise piece.value
     return collected
 
 

@@ -1,6 +1,7 @@
 """What the Spark session allows a fit."""
 
 from dataclasses import dataclass
+from string import ascii_lowercase, digits
 
 from pyspark.sql import SparkSession
 
@@ -8,6 +9,8 @@ from shoal.data.budget import parse_bytes, usable_memory
 from shoal.data.threads import thread_count
 
 _USUAL_COLLECT_LIMIT = 128 << 20
+#: The JVM holds several copies of what a job returns, so that may take only this share of the budget.
+JOB_SHARE = 1 / 16
 
 
 @dataclass(frozen=True)
@@ -23,14 +26,11 @@ class Settings:
 
     @classmethod
     def of(cls, spark: SparkSession, n_jobs: int | None) -> "Settings":
-        if given := spark.conf.get("spark.shoal.memory", None):
-            memory = parse_bytes(given)
-        else:
-            # Whatever reaches Python has passed through the driver's heap.
-            memory = min(_jvm_bytes(spark.conf.get("spark.driver.memory", None) or "1g"), usable_memory())
+        given = spark.conf.get("spark.shoal.memory", None)
+        memory = parse_bytes(given) if given else _driver_memory(spark)
         limit = spark.conf.get("spark.shoal.collectLimit", None)
         wanted = _USUAL_COLLECT_LIMIT if limit is None else 0 if limit.strip() == "0" else parse_bytes(limit)
-        collect_limit = min(wanted, memory // (8 if limit is None else 2))
+        collect_limit = min(wanted, int(JOB_SHARE * memory))
         if type(spark).__module__.startswith("pyspark.sql.connect"):
             return cls(memory, collect_limit, n_jobs, None)
         context = spark.sparkContext
@@ -40,7 +40,15 @@ class Settings:
         return cls(memory, collect_limit, n_jobs or min(cores, thread_count(None)), tasks)
 
 
-def _jvm_bytes(size: str) -> int:
-    """Spark's units are powers of 1,024, and a bare number counts megabytes."""
-    size = size.strip().lower().removesuffix("b")
-    return parse_bytes(f"{size}mi" if size.isdigit() else f"{size}i")
+def _driver_memory(spark: SparkSession) -> int:
+    """Whatever reaches Python has passed through the driver's heap."""
+    heap = _jvm_bytes(spark.conf.get("spark.driver.memory", None) or "1g", unit="m")
+    result = _jvm_bytes(spark.conf.get("spark.driver.maxResultSize", None) or "1g", unit="b")
+    # A job then returns about half of what Spark allows, at most.
+    return min(heap, 8 * result or heap, usable_memory())
+
+
+def _jvm_bytes(size: str, unit: str) -> int:
+    """Spark's units are powers of 1,024. A bare number counts in `unit`."""
+    size = size.strip().lower()
+    return int(size.rstrip(ascii_lowercase)) << 10 * "bkmgtp".index((size.lstrip(digits) or unit)[0])

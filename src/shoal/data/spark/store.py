@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pyspark import cloudpickle
 
 from shoal.data.block import Block, Scratch
 
@@ -134,7 +135,7 @@ def _file_name(key: str) -> str:
 def _flatten(value: Any) -> tuple[bytes, list[np.ndarray]]:
     """A pickle without the value's arrays, and their bytes, uncopied."""
     buffers: list[pickle.PickleBuffer] = []
-    header = pickle.dumps(value, protocol=5, buffer_callback=buffers.append)
+    header = cloudpickle.dumps(value, protocol=5, buffer_callback=buffers.append)
     return header, [np.frombuffer(buffer.raw(), np.uint8) for buffer in buffers]
 
 

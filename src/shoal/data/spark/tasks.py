@@ -2,8 +2,8 @@
 
 import errno
 import gc
+import math
 import os
-import pickle
 import socket
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -19,6 +19,7 @@ from pyspark import TaskContext
 from shoal.data.block import Block, Pass, RowFunction
 from shoal.data.request import BadRowError
 from shoal.data.spark.decoder import Decoder, to_struct
+from shoal.data.spark.pieces import Piece, from_batches, joined
 from shoal.data.spark.store import FileScratch, Store
 from shoal.data.threads import Threads, serial_blas
 
@@ -30,49 +31,19 @@ CHANGED = (
 )
 
 
-@dataclass
-class Piece:
-    """What a task has to say of the rows from `start` up to `stop`: a summary, an error or None.
-
-    Errors travel as values, since Spark would retry a failed task and then bury the message.
-    """
-
-    start: int
-    stop: int
-    value: Any
-    #: The size of the value as it was sent.
-    n_bytes: int = 0
-
-    def to_batch(self) -> pa.RecordBatch:
-        value = pa.array([pickle.dumps(self.value, protocol=5)], pa.binary())
-        return pa.record_batch({"start": [self.start], "stop": [self.stop], "value": value})
-
-
-def joined(pieces: Iterable[Piece]) -> Iterator[Piece]:
-    """The pieces, with neighbouring summaries merged."""
-    run = None
-    for piece in pieces:
-        if run and run.stop == piece.start and not (_failed(run) or _failed(piece)):
-            run = Piece(run.start, piece.stop, run.value.merge(piece.value))
-        else:
-            yield from [run] if run else []
-            run = piece
-    yield from [run] if run else []
-
-
-def _failed(piece: Piece) -> bool:
-    return isinstance(piece.value, Exception)
-
-
 class Task:
     """A task whose output is pieces."""
 
     def pieces(self, batches: Iterator[pa.RecordBatch]) -> Iterable[Piece]:
         raise NotImplementedError
 
+    def most_bytes(self, piece: Piece) -> float:
+        return math.inf
+
     def __call__(self, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         _acknowledge_input()
-        yield from (piece.to_batch() for piece in self.pieces(batches))
+        for piece in self.pieces(batches):
+            yield from piece.to_batches(self.most_bytes(piece))
         _freeze_modules()
 
 
@@ -113,7 +84,7 @@ class Stage(Task):
             except ValueError as error:
                 yield Piece(start, stop, error)
             except OSError as error:
-                if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
                     raise
                 advice = "free some space, or point spark.local.dir at a larger disk"
                 where = f"{os.environ.get('SPARK_LOCAL_DIRS')} on the executor {socket.gethostname()}"
@@ -160,13 +131,13 @@ class RunPass(Task):
     stage: Stage | None = None
 
     def pieces(self, batches: Iterator[pa.RecordBatch]) -> Iterator[Piece]:
-        listed = self.stage.pieces(batches) if self.stage else _read_pieces(batches)
+        listed = self.stage.pieces(batches) if self.stage else from_batches(batches)
         partitions = sorted(listed, key=attrgetter("start"))
         context = TaskContext.get()
         threads = Threads(max(int(context.cpus()), 1) if context else 1)
         try:
             with serial_blas():
-                pieces = (each if _failed(each) else self._summarise(each, threads) for each in partitions)
+                pieces = (each if each.failed else self._summarise(each, threads) for each in partitions)
                 yield from joined(filter(None, pieces))
         finally:
             threads.close()
@@ -194,17 +165,26 @@ class RunPass(Task):
         return summary
 
 
-def _read_pieces(batches: Iterable[pa.RecordBatch]) -> Iterator[Piece]:
-    for batch in batches:
-        for row in batch.to_pylist():
-            yield Piece(row["start"], row["stop"], pickle.loads(row["value"]))
-
-
 class Merge(Task):
     """Merge pieces that arrive in order."""
 
     def pieces(self, batches: Iterator[pa.RecordBatch]) -> Iterator[Piece]:
-        return joined(_read_pieces(batches))
+        return joined(from_batches(batches))
+
+
+@dataclass(frozen=True)
+class Rationed(Task):
+    """Another task, whose summaries are withheld where they exceed their share of the driver's memory."""
+
+    task: Task
+    bytes_per_piece: float
+    bytes_per_row: float
+
+    def pieces(self, batches: Iterator[pa.RecordBatch]) -> Iterable[Piece]:
+        return self.task.pieces(batches)
+
+    def most_bytes(self, piece: Piece) -> float:
+        return self.bytes_per_piece + self.bytes_per_row * (piece.stop - piece.start)
 
 
 @dataclass(frozen=True)
