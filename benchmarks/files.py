@@ -4,9 +4,10 @@ import json
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
-from benchmarks.harness import Table, benchmark, race, seconds
+from benchmarks.harness import Table, benchmark, race, seconds, timed
 
 # A process of its own, so that its peak is the fit's. VmHWM, unlike ru_maxrss, is not inherited.
 FIT = """
@@ -64,7 +65,7 @@ def memory(quick):
     scale = 8 if quick else 1
     jobs = [
         ("32 columns, k = 16, default start", 32_000_000 // scale, 32, 32 // scale, 16, 3, False),
-        ("768-wide vectors, k = 10,000, given start", 12_000 if quick else 60_000, 768, 1, 10_000, 2, True),
+        ("768-wide vectors, k = 10,000, given start", 12_000 if quick else 60_000, 768, 1, 10_000, 1, True),
     ]
     for job, n_rows, n_features, n_files, k, max_iter, given_start in jobs:
         with tempfile.TemporaryDirectory() as folder:
@@ -120,6 +121,56 @@ def speed(quick):
                 "read whole, then shoal": lambda path=path, read=read: fit(read(path)),
             }
             table.add_race(
-                f"{name}, {len(X):,} × {X.shape[1]}", race(contestants), lambda cost: f"{cost:.6g}"
+                f"{name}, {len(X):,} × {X.shape[1]}", race(contestants, rounds=2), lambda cost: f"{cost:.6g}"
             )
+    return table
+
+
+def write_repeated(path, X, times):
+    """X's rows, so many times over, in the format that the name tells."""
+    import numpy as np
+    import pandas as pd
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+    from sklearn.datasets import dump_svmlight_file
+
+    frame = pd.DataFrame(X, columns=list("abcd"))
+    if path.suffix == ".npy":
+        np.save(path, np.tile(X, (times, 1)))
+    elif path.suffix == ".parquet":
+        pq.write_table(pa.concat_tables([pa.table(frame)] * times), path)
+    else:
+        writers = {
+            ".csv": lambda: frame.to_csv(path, header=False, index=False),
+            ".jsonl": lambda: frame.to_json(path, orient="records", lines=True),
+            ".libsvm": lambda: dump_svmlight_file(X, np.zeros(len(X)), str(path)),
+        }
+        writers[path.suffix]()
+        path.write_bytes(path.read_bytes() * times)
+
+
+@benchmark("files-growth")
+def growth(quick):
+    import numpy as np
+
+    import shoal
+
+    X, times = np.random.default_rng(0).integers(1000, size=(20_000, 4)) / 8, 2 if quick else 50
+    n_rows = len(X) * times
+    table = Table(
+        "Readers at ten times the rows",
+        "From `shoal.scan` of four columns to the end of one k-means iteration with k = 8. The limit is 12×.",
+    )
+
+    def fit(path):
+        return shoal.KMeans(8, init=X[:8], max_iter=1).fit(shoal.scan(path))
+
+    for name in "rows.parquet", "rows.npy", "rows.csv", "rows.jsonl", "rows.libsvm":
+        with tempfile.TemporaryDirectory() as folder:
+            write_repeated(path := Path(folder, name), X, times)
+            small = race({"shoal": partial(fit, path)}, rounds=2)["shoal"].seconds
+            write_repeated(path, X, 10 * times)
+            large = min(timed(partial(fit, path)).seconds for _ in range(2 if small < 0.5 else 1))
+        times_taken = {f"{n_rows:,} rows": seconds(small), f"{10 * n_rows:,} rows": seconds(large)}
+        table.add(file=name, **times_taken, growth=f"**{large / small:.1f}×**")
     return table
