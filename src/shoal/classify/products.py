@@ -68,10 +68,6 @@ class LinearScorer(Scorer):
     coef: np.ndarray
     intercept: np.ndarray
 
-    @classmethod
-    def of(cls, coef: np.ndarray, intercept: np.ndarray) -> "LinearScorer":
-        return cls(coef, intercept)
-
     def __call__(self, block: Block) -> np.ndarray:
         margins, m = self._padded(block)
         return (

@@ -48,7 +48,7 @@ class Linear:
 
     @cached_property
     def scorer(self) -> LinearScorer:
-        return LinearScorer.of(self.coef, self.intercept)
+        return LinearScorer(self.coef, self.intercept)
 
     def raw(self, block: Block) -> np.ndarray:
         scores = self.scorer(block)

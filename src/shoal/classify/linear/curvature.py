@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dpotrs
+from scipy.linalg.blas import dtrsv
+from scipy.linalg.lapack import dpotrf
 
 from shoal.classify.linear.problem import Problem, Reading
 from shoal.kernels.steps import correct, lasso_sweeps
@@ -55,7 +56,7 @@ class Hessian:
     def solve(self, gradient: np.ndarray) -> np.ndarray:
         self._factors = self._factors or [_cholesky(matrix) for matrix in self.matrices]
         parts = zip(self._factors, self.by_class(gradient), strict=True)
-        solved = np.array([dpotrs(factor, part, lower=True)[0] for factor, part in parts])
+        solved = np.array([_divide(part, factor) for factor, part in parts])
         return np.ascontiguousarray(solved.reshape(gradient.T.shape).T)
 
     def lasso_step(self, at: Reading, l1: np.ndarray) -> np.ndarray:
@@ -92,6 +93,11 @@ def _cholesky(upper: np.ndarray) -> np.ndarray:
     return factor
 
 
+def _divide(vector: np.ndarray, factor: np.ndarray) -> np.ndarray:
+    """LAPACK's own solve is meant for many vectors, and is several times slower on one."""
+    return dtrsv(factor, dtrsv(factor, vector, lower=True), lower=True, trans=1)
+
+
 def _lasso(hessian: np.ndarray, point: np.ndarray, gradient: np.ndarray, l1: np.ndarray) -> np.ndarray:
     """Coordinate descent finds which coefficients are zero, and a linear solve finishes the others."""
     hessian = np.ascontiguousarray(hessian)
@@ -100,7 +106,7 @@ def _lasso(hessian: np.ndarray, point: np.ndarray, gradient: np.ndarray, l1: np.
         for _ in range(8):
             free = np.flatnonzero((point != 0) | (l1 == 0))
             slope = (gradient + l1 * np.sign(point))[free]
-            step = -dpotrs(_cholesky(hessian[free][:, free]), slope, lower=True)[0]
+            step = -_divide(slope, _cholesky(hessian[free][:, free]))
             crossing = (l1[free] > 0) & (step * point[free] < 0)
             room = np.divide(-point[free], step, out=np.full(len(free), np.inf), where=crossing)
             length = min(room.min(), 1)

@@ -62,6 +62,6 @@ def make_plan(data: Dataset, problem: Problem, survey: Survey) -> Plan:
     elif problem.has_l1:
         period = math.inf
     else:
-        period = max(period // 2 if hinged else period, 3)
+        period = max(period // 2 if hinged and not sparse else period, 3)
     history = min(max((1 << 21) // (n_scores * size), 5), 20)
     return Plan(period, coupled, kept / n, history, bool(sparse))
