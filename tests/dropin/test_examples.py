@@ -22,3 +22,10 @@ def test_example(name, library, spark, capsys):
     assert source.count("shoal") == 1
     exec(source.replace("shoal", library), {"__name__": "__main__", "__file__": str(path)})
     assert capsys.readouterr().out == PRINTED[name]
+
+
+def test_the_circles_from_a_random_start(spark, capsys):
+    source, settings = (EXAMPLES / "power_iteration.py").read_text(), 'maxIterations=10, initMode="degree"'
+    assert settings in source
+    exec(source.replace(settings, "maxIterations=40"), {"__name__": "__main__"})
+    assert capsys.readouterr().out == PRINTED["power_iteration"]

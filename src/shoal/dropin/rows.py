@@ -55,7 +55,7 @@ def answers_for_one(
 
 
 def _one_row(x: Any) -> DenseRows | SparseRows:
-    vector = x if hasattr(x, "toArray") else _convert_to_vector(x)
+    vector: Any = x if hasattr(x, "toArray") else _convert_to_vector(x)
     if hasattr(vector, "indices"):
         offsets = np.array([0, len(vector.indices)])
         return SparseRows.checked(vector.values, vector.indices, offsets, vector.size, 0)

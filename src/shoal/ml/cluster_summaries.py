@@ -27,7 +27,7 @@ class ClusteringSummary:
     @cached_property
     def clusterSizes(self) -> list[int]:
         """Counts of rows, whatever they weigh."""
-        counts = dict(self.cluster.toDF("cluster").groupBy("cluster").count().collect())  # type: ignore[arg-type,var-annotated]
+        counts = {row[0]: row[1] for row in self.cluster.toDF("cluster").groupBy("cluster").count().collect()}
         return [counts.get(cluster, 0) for cluster in range(self.k)]
 
 

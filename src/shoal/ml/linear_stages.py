@@ -94,7 +94,7 @@ class LogisticRegression(EstimatorStage, spark.ProbabilisticClassifier, spark._L
 
 
 class LinearSVCModel(_LinearModel, spark._LinearSVCParams):
-    def summary(self) -> Any:  # type: ignore[override]
+    def summary(self) -> Any:
         """A method here alone, as in PySpark."""
         return super().summary
 

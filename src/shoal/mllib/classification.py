@@ -24,12 +24,13 @@ def _objective(regParam: float, regType: str | None, intercept: bool, **more: bo
     return linear.Objective(strength, float(regType == "l1"), bool(intercept), **more)
 
 
-def _fit_as_sgd(data: RDD, *settings: Any, hinge: bool) -> tuple[Any, float]:
+def _fit_as_sgd(
+    data: RDD, regParam: float, regType: str | None, intercept: bool, hinge: bool
+) -> tuple[Any, float]:
     """MLlib's gradient descent scales no column, and penalises the intercept."""
     unscaled = {"standardized": False, "skips_constants": False, "intercept_is_weight": True}
-    model = linear.fit(
-        Training(data, label="label"), _objective(*settings, hinge=hinge, **unscaled), n_classes=2
-    )
+    objective = _objective(regParam, regType, intercept, hinge=hinge, **unscaled)
+    model = linear.fit(Training(data, label="label"), objective, n_classes=2)
     return model.coef[0], model.intercept[0]
 
 
@@ -53,7 +54,7 @@ class LogisticRegressionWithLBFGS:
         objective = _objective(regParam, regType, intercept, pivot=many, intercept_is_weight=many)
         model = linear.fit(Training(data, label="label"), objective, int(numClasses), tolerance)
         if not many:
-            return LogisticRegressionModel(model.coef[0], model.intercept[0], model.n_features, 2)  # type: ignore[arg-type]
+            return LogisticRegressionModel(model.coef[0], model.intercept[0], model.n_features, 2)
         rows: Any = np.column_stack([model.coef, model.intercept]) if intercept else model.coef
         return LogisticRegressionModel(rows[1:].ravel(), 0.0, model.n_features, numClasses)
 
