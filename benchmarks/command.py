@@ -96,8 +96,8 @@ def write_customers(path, n_rows, n_columns=20, labelled=False):
     import pyarrow.csv
 
     rng = np.random.default_rng(0)
-    groups = rng.integers(8, size=n_rows)
-    values = rng.normal(size=(8, n_columns))[groups] + rng.normal(size=(n_rows, n_columns)) + 6
+    centers, groups = rng.normal(size=(8, n_columns)), rng.integers(8, size=n_rows)
+    values = centers[groups] + rng.normal(size=(n_rows, n_columns)) + 6
     values = (values * 10.0 ** (np.arange(n_columns) % 4)).round(3)
     columns = {f"measure {j}": each for j, each in enumerate(values.T)}
     pyarrow.csv.write_csv(pa.table(columns | ({"kind": groups} if labelled else {})), path)

@@ -39,6 +39,8 @@ FILES = {
         ("ok.csv -k 2 --memory lots", ["'lots'"]),
         ("ok.csv -k 2 --init ok.csv", ["not a shoal model"]),
         ("ok.csv -k 2 -o ok.csv", ["is an input file"]),
+        ("ok.csv -k 2 --report word.csv", ["named like a table"]),
+        ("ok.csv -k 2 --encoding hex", ["not an encoding"]),
         ("ok.csv -k 2 -o -", ["standard output"]),
         ("ok.csv -k 2 --skip 2 --header", ["only one row"]),
         ("ok.csv -k 2 --model ok.csv", ["is an input file"]),

@@ -327,3 +327,10 @@ def test_nested_subtotals_are_left_out_but_not_a_firm_called_total(saved, small_
         for name, size in [("North Total", group), ("Subtotal:", 2 * group), ("Grand Total", 6 * group)]:
             lines += [f"{name},{sum(amounts[done - size : done])},0.5"] * (done % size == 0)
     assert values(saved("\n".join(lines)))["sales"] == amounts
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_lines_are_counted_through_cells_that_span_them(saved, newline):
+    text = 'a,note,more\n1,"x\n\ny","z\n"\n2,,\n3,"p\nq",\n4,,\n'
+    table = open_table(saved(text.replace("\n", newline)))
+    assert [table.locate(row).split()[-1] for row in range(4)] == ["2", "6", "7", "9"]

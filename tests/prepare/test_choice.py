@@ -3,6 +3,8 @@ import pandas as pd
 import pytest
 from samples import B, rng
 
+from shoal.data.prepare.copies import near_copies
+
 N = 200
 r = rng(0)
 BASE = {"height": r.normal(170, 9, N).round(1), "spend": r.gamma(2, 50, N).round(2)}
@@ -101,3 +103,10 @@ def test_a_number_for_no_value_is_named_and_can_be_declared(command, suffix):
     declared = command.json(f"cluster marks.{suffix} -k 2 --missing -999 --model m.shoal")
     assert declared == command.json(f"cluster gaps.{suffix} -k 2")
     assert "height = -999" in command(f"predict m.shoal marks.{suffix} -o out.csv")
+
+
+def test_copies_are_found_among_many_columns_with_gaps():
+    rows = rng(0).normal(size=(100, 700))
+    rows[:, 300], rows[:, 699], rows[:, 256] = -3 * rows[:, 2], rows[:, 301] + 9, rows[:, 255]
+    rows[rows[:, 2] > 0.6, 2] = rows[:25, 300] = rows[::5, 699] = np.nan
+    assert near_copies(rows, list(range(700))) == {256: 255, 300: 2, 699: 301}

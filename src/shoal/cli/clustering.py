@@ -38,6 +38,7 @@ class ClusterJob:
 
     def run(self, as_json: bool) -> None:
         ks = self.method.ks()
+        warnings.filterwarnings("ignore", "the fit had not settled")  # Said below, for every method alike.
         with Status() as status:
             table = self.reading.table(self.files, same_columns=not (self.columns or self.method.init))
             self._check_outputs(table)

@@ -24,6 +24,8 @@ def option(panel: str, *names: str, help: str, metavar: str = " ", **limits: Any
 
 
 READING, COLUMNS, METHOD, OUTPUT = "Reading the file", "Columns", "Method", "Output"
+_SUFFIXES = {"model": ".shoal", "report": ".html"}
+_TABLES = (".csv", ".tsv", ".xlsx", ".jsonl", ".parquet", ".npy")
 
 Files = Annotated[
     list[str],
@@ -111,6 +113,7 @@ def check_places(table: "Table", reads: str | None = None, **paths: str | None) 
     """
     from shoal.io.atomic import remove_abandoned_drafts
     from shoal.io.output import check_place
+    from shoal.io.sources import format_suffix
 
     uses = {} if reads is None else {os.path.realpath(reads): "model"}
     for use, path in paths.items():
@@ -121,6 +124,8 @@ def check_places(table: "Table", reads: str | None = None, **paths: str | None) 
                 raise ValueError(f"the summary goes to standard output, so the {use} needs a file of its own")
             if use != "output":
                 check_place(path, table)
+            if use in _SUFFIXES and format_suffix(path) in _TABLES:
+                raise ValueError(f"{path} is named like a table; give the {use} a name with {_SUFFIXES[use]}")
             remove_abandoned_drafts(path)
 
 

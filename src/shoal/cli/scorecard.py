@@ -8,6 +8,7 @@ import numpy as np
 from shoal.cli.terminal import aligned
 from shoal.data.prepare.choice import some_of
 from shoal.explain.holdout import Evaluation
+from shoal.explain.training import by_class, training_report
 from shoal.explain.wording import counted, percent, shortened
 
 _MOST_IN_A_MATRIX = 12
@@ -20,7 +21,7 @@ def as_json(scores: Evaluation) -> dict[str, Any]:
     return {
         "accuracy": scores.accuracy,
         "baseline": scores.baseline,
-        "balanced_accuracy": np.nanmean(scores.found),
+        "balanced_accuracy": by_class(scores.found, scores.confusion.sum(axis=1))["accuracy"],
         "held_out": scores.confusion.sum(),
         "classes": scores.classes,
         "confusion": scores.confusion,
@@ -51,11 +52,14 @@ def as_lines(scores: Evaluation, target: str, method: str, can_balance: bool) ->
 def _cautions(scores: Evaluation, names: list[str], target: str, can_balance: bool) -> list[str]:
     """Where the accuracy alone would mislead."""
     sizes, found = scores.confusion.sum(axis=1), scores.found
-    lines = ["The model is not clearly better than that guess."] * (not scores.beats_guessing)
-    if sizes.max() > _UNEVEN * sizes[sizes > 0].min() and scores.baseline > 0.5:
+    even = by_class(found, sizes)
+    is_useful = scores.beats_guessing or even["beats_guessing"]
+    lines = ["The model is not clearly better than that guess."] * (not is_useful)
+    is_uneven = sizes.max() > _UNEVEN * sizes[sizes > 0].min() and scores.baseline > 0.5
+    if is_uneven or is_useful != scores.beats_guessing:
         lines.append(
-            f"With every class counting the same, it scores {np.nanmean(found):.1%}, "
-            f"and guessing {1 / np.count_nonzero(sizes):.1%}."
+            f"With every class counting the same, it scores {even['accuracy']:.1%}, "
+            f"and guessing {even['baseline']:.1%}."
         )
         missed = [names[i] for i in np.flatnonzero((found < 0.5) & (sizes >= 5))]
         if missed and can_balance:
@@ -100,8 +104,6 @@ def write_report(
     notes: list[str],
     command: str,
 ) -> None:
-    from shoal.explain.training import training_report
-
     training_report(
         path,
         target=target,

@@ -16,7 +16,7 @@ import pyarrow.csv
 
 from shoal.io.cells import Grid
 from shoal.io.header import Row
-from shoal.io.numbers import GAPS, is_number, is_word
+from shoal.io.numbers import GAPS, holds, is_number, is_word
 from shoal.io.sheets import SheetFile
 from shoal.io.sources import Location
 from shoal.io.splitting import (
@@ -169,10 +169,18 @@ class DelimitedFile(SheetFile):
             )
         except pa.ArrowInvalid:
             return None
+        starts = np.arange(len(table))
         if '"' in text and len(table) < count_lines(text) + (text[-1] not in "\r\n"):
-            return None  # cells span lines, so quotes need checking and rows need numbering
-        lines = np.arange(len(table)) + piece.line
-        return Grid(table.columns, lines, np.full(len(table), self._width))
+            breaks = np.zeros_like(starts)
+            for cells in table.columns:
+                if holds(cells, "\r\n"):
+                    breaks += pc.count_substring_regex(cells, "\r\n?|\n").to_numpy()
+            starts, lines = starts + np.cumsum(breaks) - breaks, piece.lines()
+            for row in np.flatnonzero(breaks):
+                self._check_quotes(
+                    lines[starts[row] : starts[row] + breaks[row] + 1], piece.line + starts[row]
+                )
+        return Grid(table.columns, starts + piece.line, np.full(len(table), self._width))
 
     def _split_carefully(self, piece: Piece) -> Grid:
         width = self._width

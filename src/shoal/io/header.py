@@ -11,6 +11,7 @@ from shoal.io.numbers import is_number, is_word
 
 #: All that a blank or separator row is made of.
 FILLER = "-=_*+~`|: \t\r\n\x1a\xa0\u3000"
+_TELLING_CELLS = 10_000
 _EDGE_END = re.compile(r"(source|target|src|dst|from|to|node|vertex|id)[ _]?(id|[12ab])?$", re.I)
 
 
@@ -43,7 +44,7 @@ def find_heading(leading: Sequence[Row], has_header: bool | None, *, at_top: boo
     rows = [row for row in leading if not row.is_filler() and not row.comment]
     if not rows:
         return Heading(None, [], 0)
-    body = rows[len(rows) // 2 :][-40:]
+    body = rows[len(rows) // 2 :][-min(40, 5 + _TELLING_CELLS // len(rows[-1].cells)) :]
     used = {position for row in body for position in row.filled()}
     numeric = sorted(position for position in used if _is_numeric(body, position))
     start = next((i for i, row in enumerate(rows) if _is_data(row, numeric, used)), None)

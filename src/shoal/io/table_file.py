@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import difflib
 import unicodedata
 from abc import ABC, abstractmethod
@@ -44,7 +43,7 @@ class ReadOptions:
         if self.skip is not None and self.skip < 0:
             raise ValueError(f"cannot skip {self.skip} lines; give 0 or more")
         try:
-            codecs.lookup(self.encoding or "utf-8")
+            "a".encode(self.encoding or "utf-8")
         except LookupError:
             raise ValueError(
                 f"{self.encoding!r} is not an encoding; common ones are utf-8, cp1252 and gb18030"

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shoal.data.categories import as_text
+from shoal.data.prepare.copies import near_copies
 from shoal.data.prepare.identifiers import (
     are_category_codes,
     are_dates,
@@ -23,9 +24,6 @@ from shoal.io.tables import Table
 
 _MOST_NOTES = 10
 _MOST_EMPTY = 0.3
-#: Near-copies agree this well in rank, and nearly as well in value.
-_COPY_RANKS, _COPY_VALUES = 0.99, 0.95
-_ROWS_TO_COMPARE = 2000
 #: With fewer rows, patterns arise by chance.
 _ENOUGH_ROWS = 20
 _LEAST_EMBEDDING = 32
@@ -188,9 +186,9 @@ def choose_by_values(choice: ColumnChoice, survey: Survey, for_distances: bool) 
     """
     names = choice.used
     choice.leave_out({name: _uninformative(survey, j, name, for_distances) for j, name in enumerate(names)})
-    if for_distances:
+    if for_distances and survey.n_rows >= _ENOUGH_ROWS:
         places = [j for j, name in enumerate(names) if name not in choice.left_out]
-        copies = _near_copies(survey.sample.rows.to_dense(), places)
+        copies = near_copies(survey.sample.rows.to_dense(), places)
         choice.leave_out({names[copy]: f"a near-copy of {names[first]}" for copy, first in copies.items()})
 
 
@@ -212,40 +210,6 @@ def _uninformative(survey: Survey, place: int, name: str, for_distances: bool) -
         if not (values % 1).any() and np.diff(values).all():
             return "an identifier: once sorted, it counts up one by one"
     return None
-
-
-def _near_copies(sample: np.ndarray, places: list[int]) -> dict[int, int]:
-    """Each column that says what an earlier one does, in whatever unit, with that earlier one.
-
-    Values alone would not do: two well-separated groups make any two columns correlate.
-    """
-    values = sample[:: -(-len(sample) // _ROWS_TO_COMPARE), places].astype(np.float64)
-    if len(values) < _ENOUGH_ROWS:
-        return {}
-    ordered, counts = np.sort(values, axis=0), np.count_nonzero(~np.isnan(values), axis=0)
-    ranks = np.empty_like(values)
-    for j, (column, in_order) in enumerate(zip(values.T, ordered.T, strict=True)):
-        ranks[:, j] = in_order.searchsorted(column, "left") + in_order.searchsorted(column, "right")
-    ranks[np.isnan(values)] = np.nan
-    # A typing error in one of the two must not hide the likeness.
-    margin, each = np.minimum(counts // 100 + 1, counts // 2), np.arange(len(places))
-    capped = np.clip(values, ordered[margin, each], ordered[counts - 1 - margin, each])
-    alike = (np.abs(_correlations(ranks)) >= _COPY_RANKS) & (np.abs(_correlations(capped)) >= _COPY_VALUES)
-    copies: dict[int, int] = {}
-    for later, earlier in np.argwhere(np.tril(alike, -1)):
-        if places[earlier] not in copies:
-            copies.setdefault(places[later], places[earlier])
-    return copies
-
-
-def _correlations(values: np.ndarray) -> np.ndarray:
-    """Between each two columns, over the rows that have both."""
-    present = (~np.isnan(values)).astype(np.float64)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        centred = np.nan_to_num(values - np.nansum(values, axis=0) / present.sum(axis=0))
-        counts, sums = present.T @ present, centred.T @ present
-        spreads = np.sqrt(np.square(centred).T @ present - sums**2 / counts)
-        return np.nan_to_num((centred.T @ centred - sums * sums.T / counts) / (spreads * spreads.T), posinf=0)
 
 
 def is_embedding(names: Sequence[str], survey: Survey) -> bool:

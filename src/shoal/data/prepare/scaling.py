@@ -91,9 +91,9 @@ def scale_of(values: np.ndarray, lowest: float, highest: float, keep_tails: bool
 
 def _caps(values: np.ndarray) -> tuple[float, float]:
     """The 1st and 99th percentiles."""
-    low, high = np.quantile(values, [_TAIL, 1 - _TAIL])
     if len(values) < 10:
         return values[0], values[-1]
+    low, high = np.interp(np.array([_TAIL, 1 - _TAIL]) * (len(values) - 1), np.arange(len(values)), values)
     # A percentile lies between two cells, and in a short table the outer one may be the typing error.
     inner = int(np.ceil(_TAIL * (len(values) - 1)))
     inner_low, inner_high = values[inner], values[-1 - inner]
