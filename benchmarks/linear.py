@@ -38,7 +38,7 @@ def quality(X, y, model):
 def race_fits(table, job, X, y, name, intel=False, **parameters):
     fits = {who: partial(model.fit, X, y) for who, model in contestants(name, intel, **parameters).items()}
     with warnings.catch_warnings(action="ignore"):  # The peers stop short, which their objectives show.
-        timings = race(fits, slow_seconds=1.5)
+        timings = race(fits, rounds=1 if X.shape[1] * len(set(y)) > 1e6 else 3, slow_seconds=1.5)
     table.add_race(f"{name}, {job}", timings, partial(quality, X, y), peers=["Intel"] * intel)
 
 

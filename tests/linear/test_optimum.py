@@ -113,6 +113,8 @@ def test_sparse_rows_take_as_few_newton_steps_as_dense_ones(loss, fit_intercept)
     X = np.hstack([np.eye(20)[r.integers(20, size=5000)], np.eye(15)[r.integers(15, size=5000)]])
     X = np.c_[X, 50 + r.normal(size=5000)]
     y = (X[:, :-1] @ r.normal(size=35) + X[:, -1] - 50 + r.logistic(size=5000) > 0).astype(int)
-    dense, sparse = (model_of(loss, fit_intercept=fit_intercept).fit(rows, y) for rows in (X, csr_array(X)))
+    backwards = csr_array(X[:, ::-1])
+    unsorted = csr_array((backwards.data, 35 - backwards.indices, backwards.indptr))
+    dense, sparse = (model_of(loss, fit_intercept=fit_intercept).fit(rows, y) for rows in (X, unsorted))
     assert sparse.objective_ == pytest.approx(dense.objective_, rel=1e-8)
     assert sparse.n_iter_ <= dense.n_iter_ + 1 <= 10

@@ -6,6 +6,8 @@ side in `lanes` places: 1 for one class, and otherwise m rounded up to `DOUBLES`
 multiple of `TILE` centred rows and a spare one, and starts as zeros.
 """
 
+from typing import Any
+
 import numpy as np
 
 from shoal.kernels.dense import DOUBLES, doubles
@@ -13,7 +15,6 @@ from shoal.kernels.jit import inline, kernel
 from shoal.kernels.simd import (
     TILE,
     add_products,
-    bits,
     convert,
     fma,
     load,
@@ -26,8 +27,9 @@ from shoal.kernels.simd import (
     total,
 )
 
+#: A constant is passed as `np.int64`, since Numba would compile anew for each literal.
+_Int = Any
 _PLACES = np.arange(TILE)
-_WIDE = 3 * DOUBLES
 _AHEAD = 1024
 _GOLDEN = 0.6180339887498949
 
@@ -42,7 +44,14 @@ def _add_tile(sums: np.ndarray, C: np.ndarray, i: int, j: int, height: int) -> N
 
 @kernel
 def _multiply(
-    A: np.ndarray, down: int, across: int, B: np.ndarray, C: np.ndarray, height: int, depth: int, upper: int
+    A: np.ndarray,
+    down: _Int,
+    across: _Int,
+    B: np.ndarray,
+    C: np.ndarray,
+    height: int,
+    depth: int,
+    upper: _Int,
 ) -> None:
     """C[i] += the sum of A.flat[i * down + t * across] * B[t] over t < depth, for each i < height.
 
@@ -194,37 +203,26 @@ def sparse_add(
 
 
 @inline
-def _gather(rows: tuple, i: int, table: np.ndarray, j: int, width: int, sums: np.ndarray) -> None:
-    values, indices, offsets = rows
-    lanes = table.shape[1]
-    dots = load(sums, i * lanes + j, width)
-    for at in range(np.uint64(offsets[i]), np.uint64(offsets[i + 1])):
-        dots = fma(load(table, indices[at] * lanes + j, width), values[at], dots)
-    store(sums, i * lanes + j, dots)
-
-
-@inline
-def _scatter(rows: tuple, i: int, table: np.ndarray, j: int, width: int, amounts: np.ndarray) -> None:
-    values, indices, offsets = rows
-    lanes = table.shape[1]
-    some = load(amounts, i * lanes + j, width)
-    for at in range(np.uint64(offsets[i]), np.uint64(offsets[i + 1] if bits(some != 0) else offsets[i])):
-        place = indices[at] * lanes + j
-        store(table, place, fma(some, values[at], load(table, place, width)))
+def _add_panel(rows: tuple, coefficients: np.ndarray, j: int, width: int, scores: np.ndarray) -> None:
+    (n, lanes), (values, indices, offsets) = scores.shape, rows
+    for i in range(n):
+        dots = load(scores, i * lanes + j, width)
+        for at in range(np.uint64(offsets[i]), np.uint64(offsets[i + 1])):
+            dots = fma(load(coefficients, indices[at] * lanes + j, width), values[at], dots)
+        store(scores, i * lanes + j, dots)
 
 
 @kernel
 def sparse_scores(rows: tuple, coefficients: np.ndarray, scores: np.ndarray) -> None:
     """Add CSR rows times `coefficients` (at least d, lanes) to `scores` (n, lanes)."""
     (n, lanes), (values, indices, offsets) = scores.shape, rows
-    for i in range(n):
-        if lanes == 1:
-            scores[i, 0] += sparse_dot(values, indices, offsets[i], offsets[i + 1], coefficients)
-            continue
-        for j in range(0, lanes - lanes % _WIDE, _WIDE):
-            _gather(rows, i, coefficients, j, _WIDE, scores)
-        for j in range(lanes - lanes % _WIDE, lanes, DOUBLES):
-            _gather(rows, i, coefficients, j, DOUBLES, scores)
+    for i in range(n if lanes == 1 else 0):
+        scores[i, 0] += sparse_dot(values, indices, offsets[i], offsets[i + 1], coefficients)
+    # A few lanes at a time, the coefficients of common columns stay in the cache.
+    for j in range(0, lanes & -16, 16):
+        _add_panel(rows, coefficients, j, 16, scores)
+    if lanes & DOUBLES:
+        _add_panel(rows, coefficients, lanes - DOUBLES, DOUBLES, scores)
 
 
 @kernel
@@ -232,14 +230,21 @@ def sparse_gradient(rows: tuple, residuals: np.ndarray, gradient: np.ndarray) ->
     """Add each CSR row times its `residuals` (n, lanes) to `gradient` (at least d, lanes)."""
     (n, lanes), (values, indices, offsets) = residuals.shape, rows
     for i in range(n):
+        first, stop = offsets[i], offsets[i + 1]
         if lanes == 1:
-            if residuals[i, 0]:
-                sparse_add(values, indices, offsets[i], offsets[i + 1], residuals[i, 0], gradient)
-            continue
-        for j in range(0, lanes - lanes % _WIDE, _WIDE):
-            _scatter(rows, i, gradient, j, _WIDE, residuals)
-        for j in range(lanes - lanes % _WIDE, lanes, DOUBLES):
-            _scatter(rows, i, gradient, j, DOUBLES, residuals)
+            sparse_add(values, indices, first, stop if residuals[i, 0] else first, residuals[i, 0], gradient)
+        elif lanes == DOUBLES:
+            some = load(residuals, i * lanes, DOUBLES)
+            for at in range(np.uint64(first), np.uint64(stop)):
+                place = indices[at] * DOUBLES
+                store(gradient, place, fma(some, values[at], load(gradient, place, DOUBLES)))
+        else:
+            for entry in range(first, stop):
+                place, soon = indices[entry] * lanes, indices[min(entry + 8, len(indices) - 1)] * lanes
+                for j in range(0, lanes, DOUBLES):
+                    prefetch(gradient, soon + j)
+                    some = load(residuals, i * lanes + j, DOUBLES)
+                    store(gradient, place + j, fma(some, values[entry], load(gradient, place + j, DOUBLES)))
 
 
 @kernel

@@ -53,7 +53,7 @@ class NaiveBayes(ProbabilisticClassifier):
             tables.classes.checked()
         updated = copy.copy(self)  # An error leaves the model as it was.
         updated._keep(tables)
-        vars(self).update(vars(updated))
+        self.__dict__ = updated.__dict__
         return self
 
     def predict_joint_log_proba(self, X: Any) -> Any:

@@ -78,7 +78,7 @@ class Measure:
         if self.grams:
             count = len(self.grams.pairs)
             totals.grams = aligned_zeros(count * (d + 1), round_up(d + 1, DOUBLES)).reshape(count, d + 1, -1)
-        step = max(_SCORES_AT_ONCE // lanes, 64)
+        step = max(max(_SCORES_AT_ONCE, self.coefficients.size) // lanes, 64)
         for first in range(0, len(block), step):
             self._add(
                 block if len(block) <= step else block.slice(first, min(first + step, len(block))), totals
@@ -98,10 +98,9 @@ class Measure:
         add_gradient(block.rows, self.center, scores, totals.gradient)
         if self.grams and totals.grams is not None:
             left = np.ascontiguousarray(second.T[: self.grams.pairs[-1, 1] + 1])
-            factors = (
-                (left * weights, 1 - left) if self.loss == losses.SOFTMAX else (left, np.ones(left.shape))
-            )
-            self.grams.add(block, self.center, *factors, totals.grams)
+            softmax = self.loss == losses.SOFTMAX
+            left, right = (left * weights, 1 - left) if softmax else (left, np.ones(left.shape))
+            self.grams.add(block, self.center, left, right, totals.grams)
 
 
 @dataclass(frozen=True)

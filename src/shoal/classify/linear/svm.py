@@ -17,7 +17,8 @@ class LinearSVC(LinearClassifier):
     """A linear support vector machine on arrays, tables, scanned files and Spark DataFrames.
 
     For each class against the rest, it minimises the weighted sum of losses plus |w|² / 2C, or |w|₁ / C.
-    The intercept is not penalised, so shifting a column changes no prediction.
+    The intercept is not penalised, so shifting a column changes no prediction. Tall data is solved in
+    the primal (Chapelle 2007), and wide data in the dual (Hsieh et al. 2008).
 
     Parameters
     ----------
