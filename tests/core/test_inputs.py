@@ -116,6 +116,8 @@ def spoiled(value):
         (WHOLE, np.zeros(600), "every sample weight is zero"),
         (WHOLE, np.ones(5), r"shape \(5,\), but X has 600 rows"),
         (WHOLE, "w", "no named columns"),
+        (pd.DataFrame({**COLUMNS, "w": "x"}), "w", "column 'w' holds .* cannot be the weight"),
+        (pl.LazyFrame(COLUMNS), None, r"X.collect\(\)"),
         (WHOLE[:0], None, "0 sample"),
         ("rows.csv", None, "shoal.scan"),
     ],
@@ -130,3 +132,39 @@ def test_a_failed_fit_leaves_the_model_as_it_was():
     with pytest.raises(ValueError, match="NaN"):
         model.fit(spoiled(np.nan)[:, :3])
     assert_array_equal(model.predict(WHOLE), model.labels_)
+
+
+@pytest.mark.parametrize("kind", ["f8", "Int64"])
+@pytest.mark.parametrize(
+    "labels",
+    [
+        [2019, 2020, 2021, 2022],
+        ["a", "b", 3, "d"],
+        [2, 0, 3, 1],
+        pd.MultiIndex.from_product([["a", "b"], [1, 2]]),
+    ],
+    ids=["years", "mixed", "shuffled", "two levels"],
+)
+def test_labels_that_are_not_text_are_names_too(labels, kind):
+    frame = pd.DataFrame(WHOLE, columns=labels).astype(kind)
+    model = fit(frame)
+    assert_array_equal(model.predict(frame[frame.columns[::-1]]), model.labels_)
+    if labels[0] == 2:
+        assert_array_equal(model.predict(frame[[0, 1, 2, 3]]), model.labels_)
+
+
+@pytest.mark.parametrize("kind", ["f8", "Int64"])
+def test_default_and_repeated_labels_go_by_place(kind):
+    named = fit(pd.DataFrame(COLUMNS))
+    assert_array_equal(named.predict(pd.DataFrame(WHOLE).astype(kind)), named.labels_)
+    repeated = pd.DataFrame(WHOLE, columns=list("aabb")).astype(kind)
+    assert_array_equal(fit(repeated).predict(repeated), named.labels_)
+    with pytest.raises(ValueError, match="2 columns named 'a'"):
+        named.predict(repeated)
+
+
+@pytest.mark.parametrize("table", [pd.DataFrame, pl.DataFrame])
+def test_a_start_is_read_by_name(table):
+    start = table({name: values[::200] for name, values in reversed(COLUMNS.items())})
+    model, expected = (KMeans(3, init=init, max_iter=1).fit(table(COLUMNS)) for init in (start, WHOLE[::200]))
+    assert_array_equal(model.cluster_centers_, expected.cluster_centers_)

@@ -15,6 +15,8 @@ from shoal.estimator import Estimator
 class Clusterer(ClusterMixin, Estimator):
     """A clusterer sets `labels_` when the data is in memory, and never collects them from files or Spark."""
 
+    cluster_sizes_: np.ndarray
+
     def predict(self, X: Any) -> Any:
         raise NotImplementedError
 
@@ -25,7 +27,10 @@ class Clusterer(ClusterMixin, Estimator):
 
     def renumber(self, order: np.ndarray) -> None:
         """Give the number j to the cluster that is now `order[j]`."""
-        self._reorder(order)
+        self._require_fit()
+        if sorted(order) != list(range(k := len(self.cluster_sizes_))):
+            raise ValueError(f"order must hold each of the numbers 0 to {k - 1} once")
+        self._reorder(order := np.asarray(order))
         if hasattr(self, "labels_"):
             self.labels_: np.ndarray = np.argsort(order).astype(np.int32)[self.labels_]
 
@@ -45,12 +50,17 @@ def check_cluster_count(name: str, k: Any, data: Dataset, copies: int = 4) -> in
 
 
 def given_centers(name: str, init: Any, k: int, data: Dataset) -> np.ndarray:
-    """A start that the user gave, as a float64 copy."""
+    """A start that the user gave, as a float64 copy. A table with the data's columns is read by name."""
+    names = data.schema.feature_names
+    labels = [str(label) for label in getattr(init, "column_names", getattr(init, "columns", ()))]
     try:
         centers = np.array(init.toarray() if hasattr(init, "toarray") else init, np.float64, order="C")
     except (TypeError, ValueError):
         raise ValueError(f"{name}={init!r} is neither a known name nor an array of centres") from None
     check_array(name, centers, (k, data.n_features))
+    if names and sorted(labels) == sorted(names):
+        places = {label: place for place, label in enumerate(labels)}
+        centers = centers.take([places[column] for column in names], axis=1)
     return centers
 
 

@@ -38,6 +38,8 @@ class Layout:
         carried = tuple(head.column_names) if request.carry == "all" else request.carry
         features = _choose_features(head, request, others={weight, target, *carried})
         _require_columns(head, [*features, *carried, *filter(None, (weight, target))])
+        if weight and not is_number(kind := head.schema.field(weight).type):
+            raise ValueError(f"column {weight!r} holds {kind} values, so it cannot be the weight")
         kinds = [head.schema.field(name).type for name in features]
         text: tuple[str, ...] = ()
         if len(features) == 1 and is_vector(kinds[0]):

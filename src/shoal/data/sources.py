@@ -26,6 +26,8 @@ def as_source(X: Any) -> Source:
         from shoal.data.spark.source import SparkSource
 
         return SparkSource(X)
+    if type(X).__name__ == "LazyFrame":
+        raise ValueError("X is a lazy frame; pass X.collect(), or read its files with shoal.scan")
     return _InMemory(X)
 
 
@@ -43,14 +45,14 @@ class _InMemory(Source):
 
     def open(self, request: Request) -> MemoryDataset:
         X, columns = self._X, None
-        if _package(X, "pandas"):
+        if is_pandas := _package(X, "pandas"):
             X, columns = _from_pandas(X, request)
         if hasattr(X, "__arrow_c_stream__") and not hasattr(X, "dtype"):
             read, n_rows, n_bytes, schema = _table_reader(X, request)
-            if columns is False:
-                schema = replace(schema, columns=None) if not schema.text else schema
+            if is_pandas and columns is None and not schema.text:
+                schema = replace(schema, columns=None)
         else:
-            read, n_rows, n_bytes, schema = _matrix_reader(X, request, columns or None)
+            read, n_rows, n_bytes, schema = _matrix_reader(X, request, columns)
         weight = _per_row(request.weight, n_rows, "sample_weight", np.float64)
         target = _per_row(request.target, n_rows, "y", None)
         checked: set[int] = set()
@@ -78,27 +80,41 @@ def unpack(outputs: dict[str, np.ndarray]) -> Any:
     return tuple(outputs.values()) if len(outputs) > 1 else next(iter(outputs.values()))
 
 
-def _from_pandas(frame: Any, request: Request) -> tuple[Any, Any]:
-    """A matrix where the frame is one already, and otherwise an Arrow table; with the names, or False."""
-    names = frame.columns.tolist()
-    named = all(isinstance(name, str) for name in names)
+def _from_pandas(frame: Any, request: Request) -> tuple[Any, tuple[str, ...] | None]:
+    """A matrix where the frame is one already, and otherwise an Arrow table; with its names, if any."""
+    by_name = bool(request.carry) or isinstance(request.weight, str) or isinstance(request.target, str)
+    labels, named = _column_labels(frame, request.columns, by_name)
+    names = labels if named else None
     kinds = set(frame.dtypes.tolist())
     plain = all(isinstance(kind, np.dtype) and kind.kind in "biufc" for kind in kinds)
-    by_name = request.carry or isinstance(request.weight, str) or isinstance(request.target, str)
-    as_it_stands = request.columns in (None, tuple(names)) or not named
-    if plain and (len(kinds) <= 1 or frame.size < 1 << 20) and as_it_stands and not by_name:
-        dtype = None if len(kinds) <= 1 else working_type(*kinds)
-        return frame.to_numpy(dtype), named and len(set(names)) == len(names) and tuple(names)
+    if (
+        plain
+        and (len(kinds) <= 1 or frame.size < 1 << 20)
+        and request.columns in (None, labels)
+        and not by_name
+    ):
+        return frame.to_numpy(None if len(kinds) <= 1 else working_type(*kinds)), names
     import pyarrow as pa
 
-    labels = [str(name) for name in names]
     wanted = {*(request.columns or labels), *(request.carry if request.carry != "all" else labels)}
     wanted |= {name for name in (request.weight, request.target) if isinstance(name, str)}
     arrays = [
         _arrow_column(column) if label in wanted else pa.nulls(len(frame))
         for label, (_, column) in zip(labels, frame.items(), strict=True)
     ]
-    return pa.table(arrays, names=labels), named and tuple(names)
+    return pa.table(arrays, names=labels), names
+
+
+def _column_labels(frame: Any, needed: tuple[str, ...] | None, by_name: bool) -> tuple[tuple[str, ...], bool]:
+    """The labels as text, and whether they are names. pandas' own 0, 1, ... and repeats only mark places."""
+    given = frame.columns.tolist()
+    labels, places = tuple(map(str, given)), tuple(map(str, range(len(given))))
+    if len(set(labels)) < len(labels) and needed in (None, places) and not by_name:
+        return places, False
+    if labels != places or all(isinstance(name, str) for name in given):
+        return labels, True
+    in_order = needed is not None and len(needed) == len(places) and set(needed) != set(places)
+    return (needed if needed and in_order else places), False
 
 
 def _arrow_column(column: Any) -> Any:
