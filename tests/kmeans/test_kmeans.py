@@ -161,3 +161,18 @@ def test_bad_settings_are_named(settings, message):
 def test_a_wrong_column_count_is_named():
     with pytest.raises(ValueError, match="3 features, but KMeans is expecting 4"):
         KMeans(3).fit(B).predict(B[:, :3])
+
+
+def test_given_centres_count_by_direction_under_cosine():
+    model = KMeans.from_centers([[10, 0], [0, 1]], metric="cosine")
+    labels, distances = model.predict([[4.0, 3.0]], return_distance=True)
+    assert labels.tolist() == [0]
+    assert_allclose(distances, 0.2)
+
+
+def test_renumbering_takes_each_number_once():
+    model = KMeans.from_centers([[0], [1], [2]])
+    with pytest.raises(ValueError, match="0 to 2 once"):
+        model.renumber([0, 0, 1])
+    model.renumber([2, 0, 1])
+    assert model.predict([[0], [1], [2]]).tolist() == [1, 2, 0]

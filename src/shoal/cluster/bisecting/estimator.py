@@ -13,14 +13,14 @@ from shoal.cluster.base import check_cluster_count
 from shoal.cluster.bisecting.fit import STRATEGIES, Growth, fit_bisecting
 from shoal.cluster.bisecting.split import TwoMeans
 from shoal.cluster.bisecting.tree import ClusterTree, Descend, LabelLeaf
-from shoal.cluster.centered import CenteredClusterer
+from shoal.cluster.centered import HardClusterer
 from shoal.cluster.metric import METRICS, in_metric
 from shoal.data.centers import Centers
 from shoal.data.request import Schema
 from shoal.progress import Progress
 
 
-class BisectingKMeans(CenteredClusterer):
+class BisectingKMeans(HardClusterer):
     """Clusters that form a tree: start with one, and split by 2-means (Steinbach, Karypis and Kumar 2000).
 
     `predict` descends the tree to the nearer child, which is not always towards the nearest centre.
@@ -140,14 +140,14 @@ class BisectingKMeans(CenteredClusterer):
         A merge's height is the inertia with that split, and all later ones, undone.
         """
         self._require_fit()
-        return self.tree_.linkage(self.leaves_) * [1, 1, self._inertia(1.0), 1]
+        return self.tree_.linkage(self.leaves_) * [1, 1, self._cost(1.0), 1]
 
     def _keep(self, growth: Growth) -> None:
         self.tree_, self.n_iter_, self.converged_ = growth.tree, growth.n_iter, growth.converged
         self._set_leaves(growth.tree.leaves())
 
     def _set_leaves(self, leaves: np.ndarray) -> None:
-        self.leaves_, self.inertia_ = leaves, self._inertia(self.tree_.cost)
+        self.leaves_, self.inertia_ = leaves, self._cost(self.tree_.cost)
         self.cluster_centers_, self.cluster_sizes_ = self.tree_.centers[leaves], self.tree_.sizes[leaves]
 
     def _reorder(self, order: np.ndarray) -> None:

@@ -8,18 +8,18 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from shoal.checks import check_array, check_choice, check_count, check_number, seed_from
-from shoal.cluster.base import Clusterer, check_cluster_count, given_centers, warn_if_clusters_are_empty
+from shoal.cluster.base import check_cluster_count, given_centers, warn_if_clusters_are_empty
+from shoal.cluster.centered import CenteredClusterer
 from shoal.cluster.fuzzy.bezdek import Run
 from shoal.cluster.fuzzy.fit import INITS, Search, fit_fuzzy
 from shoal.cluster.fuzzy.passes import Memberships, Rule, Weigh
 from shoal.cluster.kmeans.lloyd import Stopping
 from shoal.cluster.kmeans.passes import Label
 from shoal.cluster.metric import METRICS, in_metric
-from shoal.data.centers import Centers
 from shoal.progress import Progress
 
 
-class FuzzyCMeans(Clusterer):
+class FuzzyCMeans(CenteredClusterer):
     """Fuzzy c-means (Bezdek 1981): every row belongs to every cluster, by memberships that add up to 1.
 
     Parameters
@@ -139,38 +139,23 @@ class FuzzyCMeans(Clusterer):
         """Minus the objective of X under these centres, so that higher is better."""
         with self._reading(X, sample_weight=sample_weight) as data:
             totals = in_metric(data, self.metric).run(Weigh(self._centers(), Rule.of(self.m_)))
-        return -self._objective(totals.objective)
+        return -self._cost(totals.objective)
 
     def _keep(self, run: Run) -> None:
         totals = run.totals
         self.cluster_centers_, self.radii_ = run.centers.values, np.ascontiguousarray(totals.radii)
         self.m_, self.cluster_sizes_ = run.m, totals.sizes.copy()
-        self.objective_ = self._objective(totals.objective)
+        self.objective_ = self._cost(totals.objective)
         self.partition_coefficient_ = float(totals.sharpness / totals.sizes.sum())
         self.n_iter_, self.converged_ = run.n_iter, run.converged
-
-    def _objective(self, squared_distances: float) -> float:
-        return float(squared_distances / 2 if self._spherical else squared_distances)
-
-    def _centers(self) -> Centers:
-        self._require_fit()
-        centers = Centers(self.cluster_centers_)  # Users assign to it, and the kernels trust its shape.
-        check_array("cluster_centers_", centers.values, (None, self.n_features_in_))
-        return centers
 
     def _reorder(self, order: np.ndarray) -> None:
         self.cluster_centers_, self.radii_ = self.cluster_centers_[order], self.radii_[order]
         self.cluster_sizes_ = self.cluster_sizes_[order]
 
     def _check_stored(self) -> None:
-        check_choice("metric", self.metric, METRICS)
+        super()._check_stored()
+        check_count("n_features_in_", self.n_features_in_)
         check_number("m_", self.m_, least=1, above=True)
-        check_array(
-            "cluster_centers_", self.cluster_centers_, (None, check_count("columns", self.n_features_in_))
-        )
         check_array("radii_", self.radii_, self.cluster_centers_.shape)
         check_array("cluster_sizes_", self.cluster_sizes_, self.cluster_centers_.shape[:1])
-
-    @property
-    def _spherical(self) -> bool:
-        return self.metric == "cosine"

@@ -7,7 +7,7 @@ import numpy as np
 
 from shoal.checks import check_choice, check_count, check_number, seed_from
 from shoal.cluster.base import check_cluster_count, given_centers, warn_if_clusters_are_empty
-from shoal.cluster.centered import CenteredClusterer
+from shoal.cluster.centered import HardClusterer
 from shoal.cluster.kmeans.fit import INITS, fit_kmeans
 from shoal.cluster.kmeans.lloyd import Run, Stopping
 from shoal.cluster.kmeans.passes import Assign, Label
@@ -16,7 +16,7 @@ from shoal.data.request import Schema
 from shoal.progress import Progress
 
 
-class KMeans(CenteredClusterer):
+class KMeans(HardClusterer):
     """Exact k-means on arrays, tables, scanned files and Spark DataFrames.
 
     Parameters
@@ -110,12 +110,13 @@ class KMeans(CenteredClusterer):
         """A model that predicts with centres that were found elsewhere."""
         model = cls(len(centers), **parameters)
         model.cluster_centers_ = np.array(centers, np.float64, ndmin=2)
+        model.cluster_sizes_ = np.zeros(len(centers))
         model._note_input(Schema(model.cluster_centers_.shape[1], model.cluster_centers_.dtype))
         return model
 
     def _keep(self, run: Run) -> None:
         self.cluster_centers_, self.cluster_sizes_ = run.centers.values, run.totals.weights.copy()
-        self.inertia_, self.n_iter_, self.converged_ = self._inertia(run.cost), run.n_iter, run.converged
+        self.inertia_, self.n_iter_, self.converged_ = self._cost(run.cost), run.n_iter, run.converged
 
     def _reorder(self, order: np.ndarray) -> None:
         self.cluster_centers_, self.cluster_sizes_ = self.cluster_centers_[order], self.cluster_sizes_[order]
