@@ -127,3 +127,17 @@ def test_threads_pickling_and_saving_change_no_bit(estimator, tmp_path):
         model.save(tmp_path / name)
     assert (tmp_path / "one").read_bytes() == (tmp_path / "four").read_bytes()
     assert_array_equal(shoal.load(tmp_path / "one").predict(X), four.predict(X))
+
+
+@pytest.mark.parametrize("name", ["KMeans", "BisectingKMeans", "FuzzyCMeans", "SpectralClustering"])
+@pytest.mark.filterwarnings("error")
+def test_rare_rows_that_a_sample_misses_still_fill_the_clusters(name):
+    X = np.r_[np.arange(30).repeat(1000), np.arange(10) + 0.01][:, None]
+    assert len(set(getattr(shoal, name)(40, random_state=0).fit_predict(X))) == 40
+
+
+@pytest.mark.parametrize("estimator", CLUSTERERS, ids=lambda each: type(each).__name__)
+def test_a_shift_of_wide_sparse_rows_changes_nothing(estimator):
+    y = np.arange(300) % K
+    X = np.c_[1e10 + 20 * np.eye(K)[y] + np.random.default_rng(0).normal(size=(300, K)), np.zeros((300, 70))]
+    assert_same_groups(predictions(estimator, scipy.sparse.csr_array(X), y), y)

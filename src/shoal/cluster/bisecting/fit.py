@@ -9,7 +9,7 @@ import numpy as np
 from shoal.cluster.bisecting.split import Leaf, Split, TwoMeans
 from shoal.cluster.bisecting.tree import ClusterTree, Descend
 from shoal.cluster.kmeans.passes import Totals
-from shoal.cluster.kmeans.seeding import representative_sample
+from shoal.cluster.kmeans.seeding import representative_sample, with_missed_rows
 from shoal.cluster.metric import unit_length
 from shoal.data.block import Block
 from shoal.data.centers import Centers
@@ -46,12 +46,20 @@ def fit_bisecting(
     sample = representative_sample(data, k, seed, n_rough=16)
     if not sample.weights.all():
         sample = sample.take(np.flatnonzero(sample.weights))
-    n_splits, stopped = 0, False
-    for n_splits, snapshot in enumerate(_grow(sample, seed, strategy, least_size, two_means)):
-        stopped = n_splits > 0 and watch is not None and watch(Growth(snapshot(), n_splits))
-        if stopped or n_splits == k - 1:
+    n_splits, stopped = -1, False
+    while True:
+        n_before = n_splits
+        for n_splits, snapshot in enumerate(_grow(sample, seed, strategy, least_size, two_means)):
+            is_news = n_splits > max(n_before, 0)
+            stopped = is_news and watch is not None and watch(Growth(snapshot(), n_splits))
+            if stopped or n_splits == k - 1:
+                break
+        tree = snapshot()
+        if stopped or n_splits == k - 1 or least_size or n_splits <= n_before:
             break
-    tree, totals = _measure(data, snapshot())
+        # The sample ran out of distinct rows, but it may have missed rare ones.
+        sample = with_missed_rows(data, sample, tree.centers[tree.leaves()], seed)
+    tree, totals = _measure(data, tree)
     if stopped:
         return Growth(tree, n_splits)
     for n_iter in range(n_splits + 1, n_splits + _MOST_PASSES + 1):

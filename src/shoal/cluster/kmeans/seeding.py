@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shoal.cluster.kmeans.passes import Assign, costs
+from shoal.cluster.kmeans.lloyd import rounding_floor
+from shoal.cluster.kmeans.passes import Assign, costs, nearest
 from shoal.data.block import Block
 from shoal.data.centers import Centers
 from shoal.data.dataset import Dataset
@@ -55,6 +56,22 @@ class _ByCost:
     def __call__(self, block: Block) -> np.ndarray:
         with np.errstate(over="ignore"):
             return np.minimum(costs(block, self.centers) * self.factor, 1e200) + self.even_share
+
+
+def with_missed_rows(data: Dataset, sample: Block, known: np.ndarray, seed: int) -> Block:
+    """A sample whose rows are all among the `known` points, joined by one of the rows that are not."""
+    missed = draw(data, len(sample), subseed(seed, "missed", len(known)), _Unlike(Centers(known)))
+    return Block.join([sample, missed])
+
+
+@dataclass(frozen=True)
+class _Unlike:
+    centers: Centers
+
+    def __call__(self, block: Block) -> np.ndarray:
+        labels = nearest(block, self.centers)
+        squared = block.rows.squared_distances_by_label(self.centers, labels)
+        return squared > rounding_floor(self.centers.values)[labels]
 
 
 def plus_plus(block: Block, k: int, seed: int) -> np.ndarray:

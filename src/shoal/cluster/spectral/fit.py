@@ -162,7 +162,7 @@ def _neighborhoods(settings: Settings, n: int) -> list[Neighborhood]:
 
 def _landmarks(data: Dataset, settings: Settings) -> Vertices:
     count = min(settings.n_landmarks or max(1000, 20 * settings.most), data.n_rows)
-    points, are_rows = choose_landmarks(data, count, settings.seed)
+    points, are_rows = choose_landmarks(data, count, settings.least, settings.seed)
     tie = _tie(settings)
     nearby = Nearby(Index(points), max(N_ANCHORS, tie.count))
     gram = data.run(Weave(nearby, tie))

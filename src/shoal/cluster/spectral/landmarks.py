@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from shoal.cluster.kmeans.lloyd import Stopping, lloyd
-from shoal.cluster.kmeans.seeding import representative_sample
+from shoal.cluster.kmeans.seeding import representative_sample, with_missed_rows
 from shoal.cluster.spectral.anchors import Nearby, searchable, shares
 from shoal.cluster.spectral.graphs import by_row, distinct, gaussian, scaled, solidity
 from shoal.cluster.spectral.neighbors import Index
@@ -27,7 +27,7 @@ _ROWS_A_LANDMARK = 20
 _SETTLE = Stopping(max_iter=5, tol=0.0)
 
 
-def choose_landmarks(data: Dataset, count: int, seed: int) -> tuple[Rows, bool]:
+def choose_landmarks(data: Dataset, count: int, least: int, seed: int) -> tuple[Rows, bool]:
     """At most `count` landmarks, and whether they are simply all the distinct rows of a sample.
 
     They are k-means centres of the sample. Wide sparse rows stand for themselves, since centres are dense.
@@ -35,7 +35,13 @@ def choose_landmarks(data: Dataset, count: int, seed: int) -> tuple[Rows, bool]:
     size = min(_ROWS_A_LANDMARK * count, max(sample_limit(data), 2 * count))
     sample = representative_sample(data, count, subseed(seed, "sample"), size)
     sample = sample.take(np.flatnonzero(sample.weights > 0))
-    points, masses, _ = distinct(Block(searchable(sample.rows), weight=sample.weight))
+    n_before = 0
+    while True:
+        points, masses, _ = distinct(Block(searchable(sample.rows), weight=sample.weight))
+        if not n_before < len(points) < least:
+            break
+        # There are too few for the clusters, but the sample may have missed rare ones.
+        n_before, sample = len(points), with_missed_rows(data, sample, points.to_dense(), seed)
     if len(points) <= count:
         return points, True
     # The sample favours rows far from the bulk, so an even draw from it reaches small, distant groups.

@@ -114,7 +114,13 @@ class _SparseScreen:
     """The same sum in float64, in time that follows the non-zeros. It is taken as exact."""
 
     def __init__(self, points: Any) -> None:
-        self._columns = points.to_scipy().astype(np.float64).T.tocsr()
+        matrix = points.to_scipy().astype(np.float64)
+        # A column that most points fill may lie so far from zero that its squares swallow the rest.
+        full = np.flatnonzero(2 * np.bincount(matrix.indices) > len(points))
+        low, middle, high = np.quantile(matrix[:, full].toarray(), [0.25, 0.5, 0.75], axis=0).reshape(3, -1)
+        far = np.abs(middle) > 1000 * (high - low)
+        self._origin = csr_array((middle[far], full[far], [0, far.sum()]), shape=(1, points.n_features))
+        self._columns = self._centered(matrix).T.tocsr()
         self._lengths = self._columns.power(2).sum(axis=0)
         self.unit = float(self._lengths.max()) or 1.0
 
@@ -124,11 +130,16 @@ class _SparseScreen:
         return np.zeros(n), 1.0, read_only(np.empty((n, 0))), read_only(np.empty((k, 0)))
 
     def all_squared(self, rows: Any) -> np.ndarray:
-        matrix = (rows.to_scipy() if rows.sparse else csr_array(rows.values)).astype(np.float64)
+        matrix = self._centered(
+            (rows.to_scipy() if rows.sparse else csr_array(rows.values)).astype(np.float64)
+        )
         lengths = matrix.power(2).sum(axis=1)[:, None] + self._lengths
         squared = lengths - 2 * (matrix @ self._columns).toarray()
         squared[squared <= 2.0**-46 * lengths] = 0  # What is left of a duplicate is rounding.
         return squared
+
+    def _centered(self, matrix: Any) -> Any:
+        return matrix - self._origin[np.zeros(matrix.shape[0], np.intp)] if self._origin.nnz else matrix
 
 
 @dataclass(frozen=True)
