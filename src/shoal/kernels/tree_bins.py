@@ -1,11 +1,15 @@
 """Choosing each feature's bins, and putting values in them."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from shoal.kernels.jit import inline, kernel
 from shoal.kernels.simd import bits, load, lowest_bit
+
+#: In a kernel, `int` keeps a narrow type, and a step is compiled again for each such type and each literal.
+as_int: Callable[[Any], int] = cast(Any, np.int64)
 
 #: The bin of NaN and of unknown categories. A feature's other bins count from 1, in order of value.
 MISSING = 0
@@ -67,7 +71,7 @@ def choose_bins(
     Column f has the sorted `values[offsets[f]:offsets[f + 1]]`, from those `rows`. The row -1 stands for all
     the implicit zeros of a sparse column. `distinct` (longest column + 2, 3) is working space.
     """
-    total, used = (0.0, np.int64(0), np.int64(0), np.int64(0)), 0
+    total, used = (0.0, as_int(0), as_int(0), as_int(0)), 0
     for row in range(len(weights)):
         total = _counted(total, 1, weights[row], codes[row])
     for feature in range(len(sizes)):
@@ -116,9 +120,7 @@ def _merge_equal_values(
     for i in range(len(values)):
         if np.isnan(values[i]):
             continue
-        weight, code = (
-            (zero_weight, zero_code) if rows[i] < 0 else (weights[rows[i]], np.int64(codes[rows[i]]))
-        )
+        weight, code = (zero_weight, zero_code) if rows[i] < 0 else (weights[rows[i]], as_int(codes[rows[i]]))
         if count == 0 or values[i] != distinct[count - 1, 0]:
             distinct[count, 0], distinct[count, 1], distinct[count, 2] = values[i] + 0.0, 0.0, code
             count += 1

@@ -7,7 +7,7 @@ import numpy as np
 
 from shoal.kernels.draws import hash_at
 from shoal.kernels.jit import inline, kernel
-from shoal.kernels.tree_bins import Bins, first_not_below
+from shoal.kernels.tree_bins import Bins, as_int, first_not_below
 from shoal.kernels.tree_nodes import LEAF, TreeArrays
 
 #: How many standard deviations make a pattern. Every bin is tested, so chance gets many tries.
@@ -20,8 +20,9 @@ def hash_rows(values: np.ndarray, indices: Any, offsets: np.ndarray, hashes: np.
     for row in range(len(hashes)):
         stored, total = values[offsets[row] : offsets[row + 1]], np.uint64(0)
         for i in range(len(stored)):
-            feature = i if indices is None else np.int64(indices[offsets[row] + i])
-            total += hash_at(np.float64(stored[i]).view(np.int64), feature) * np.uint64(stored[i] != 0)
+            feature = i if indices is None else as_int(indices[offsets[row] + i])
+            pattern = as_int(np.float64(stored[i]).view(np.int64))
+            total += hash_at(pattern, feature) * np.uint64(stored[i] != 0)
         hashes[row] += total
 
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shoal.kernels.jit import inline, kernel
-from shoal.kernels.tree_bins import Bins
+from shoal.kernels.tree_bins import Bins, as_int
 from shoal.kernels.tree_nodes import TreeArrays
 from shoal.kernels.tree_rows import part_dense, part_sparse, search_dense, search_sparse
 from shoal.kernels.tree_splits import (
@@ -68,7 +68,7 @@ def grow(
         height -= 1
         bud = buds[height]
         number, depth, key, first, stop = bud.node, bud.depth, bud.key, bud.first, bud.stop
-        here, drawn = entries[first:stop], np.int64(0)
+        here, drawn = entries[first:stop], as_int(0)
         _weigh_classes(here, work.class_weights)
         if begin_node(work.class_weights, len(here), depth, rules, search):
             for lane in range(state.n_classes):

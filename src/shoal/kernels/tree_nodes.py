@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shoal.kernels.jit import allocating_kernel, inline, kernel
-from shoal.kernels.tree_bins import first_not_below
+from shoal.kernels.tree_bins import as_int, first_not_below
 
 LEAF = -1
 #: Model files hold these records. `start` and `count` give a leaf's run of `codes` and `weights`, or a
@@ -70,7 +70,7 @@ def walk_dense(
                     still += nodes[child].feature != LEAF
                 walking = still
             for i in range(len(tile)):
-                _arrive(trees, starts, tree, np.int64(places[i]), tile[i], votes, leaves)
+                _arrive(trees, starts, tree, as_int(places[i]), tile[i], votes, leaves)
 
 
 @kernel
@@ -108,16 +108,16 @@ def _descend(nodes: np.ndarray, members: np.ndarray, row: np.ndarray) -> int:
         while not _goes_right(nodes[place], members, np.float64(row[np.uint32(nodes[place].feature)])):
             place = np.uint32(nodes[place].left)
             if nodes[place].feature == LEAF:
-                return int(np.int64(place))
+                return as_int(place)
         place = np.uint32(nodes[place].left + 1)
-    return int(np.int64(place))
+    return as_int(place)
 
 
 @inline
 def _goes_right(node: Any, members: np.ndarray, value: float) -> bool:
     if node.count == 0:
         return (value > node.threshold) | (np.isnan(value) & (node.missing_left == 0))
-    place = first_not_below(members, np.int64(node.start), node.start + node.count - 1, value)
+    place = first_not_below(members, as_int(node.start), node.start + node.count - 1, value)
     return (members[place] == value) == (node.missing_left != 0)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from shoal.kernels.draws import uniform_at
 from shoal.kernels.jit import inline, kernel
 from shoal.kernels.simd import bits, load, lowest_bit, prefetch
-from shoal.kernels.tree_bins import Bins, first_not_below
+from shoal.kernels.tree_bins import Bins, as_int, first_not_below
 from shoal.kernels.tree_splits import Histograms, Rules, Search, search_slot
 
 #: A row as one tree has it. A node's entries lie together, in the rows' order.
@@ -124,7 +124,7 @@ def search_dense(
             for slot in range(len(group)):
                 counts[np.uintp(slot * span + binned[entries[i].row, group[slot]])] += 1
         for slot in range(len(group)):
-            feature = np.int64(group[slot])
+            feature = as_int(group[slot])
             search_slot(
                 histograms, slot, feature, _reach(binned, entries, feature, bins), bins, rules, search
             )
@@ -133,11 +133,11 @@ def search_dense(
 @inline
 def _reach(binned: np.ndarray, entries: np.ndarray, feature: int, bins: Bins) -> tuple[int, int]:
     """Bounds on the entries' bins, which are tight where the entries are far fewer than the bins."""
-    low, high = np.int64(0), bins.starts[feature + 1] - bins.starts[feature]
+    low, high = as_int(0), bins.starts[feature + 1] - bins.starts[feature]
     if len(entries) * 256 < high:
         low, high = high, low
         for i in range(len(entries)):
-            own = np.int64(binned[entries[i].row, feature])
+            own = as_int(binned[entries[i].row, feature])
             low, high = own if own < low else low, own if own > high else high
     return low, high
 
@@ -147,11 +147,11 @@ def part_dense(
     binned: np.ndarray, feature: int, goes_left: np.ndarray, entries: np.ndarray, spare: np.ndarray
 ) -> int:
     """Move the entries that go left to the front and the others to `spare`. Returns how many go left."""
-    n_left = np.int64(0)
+    n_left = as_int(0)
     for first in range(0, len(entries), 64):
         some, lefts = entries[first : first + 64], 0
         for i in range(len(some)):
-            lefts |= np.int64(goes_left[binned[some[i].row, np.uintp(feature)]]) << i
+            lefts |= as_int(goes_left[binned[some[i].row, np.uintp(feature)]]) << i
         n_left = _deal(some, lefts, entries, n_left, spare[first - n_left :])
     return n_left
 
@@ -193,13 +193,13 @@ def search_sparse(
         wanted = bits(load(sparse.linked, word, 64) != 0) if by_rows else -1
         while wanted and word + lowest_bit(wanted) < stop:
             rank, wanted = word + lowest_bit(wanted), wanted & (wanted - 1)
-            feature, stored = np.int64(features[rank]), 0
-            zero = np.int64(sparse.zero_bins[feature])
+            feature, stored = as_int(features[rank]), 0
+            zero = as_int(sparse.zero_bins[feature])
             if by_rows:
                 at = sparse.last_links[rank]
                 while at >= 0:
                     link = sparse.links[at]
-                    _move(entries[link.entry], zero, np.int64(link.bin), lanes, histograms, search)
+                    _move(entries[link.entry], zero, as_int(link.bin), lanes, histograms, search)
                     at, stored = link.previous, stored + 1
             else:
                 for value in range(sparse.column_starts[feature], sparse.column_starts[feature + 1]):
@@ -209,7 +209,7 @@ def search_sparse(
                         _move(
                             entries[place],
                             zero,
-                            np.int64(sparse.column_bins[value]),
+                            as_int(sparse.column_bins[value]),
                             lanes,
                             histograms,
                             search,
@@ -218,8 +218,8 @@ def search_sparse(
             sparse.linked[rank] = 0
             if stored:
                 _add_node_to_zero_bin(zero, histograms, search)
-                reach = np.int64(0), bins.starts[feature + 1] - bins.starts[feature]
-                search_slot(histograms, np.int64(0), feature, reach, bins, rules, search)
+                reach = as_int(0), bins.starts[feature + 1] - bins.starts[feature]
+                search_slot(histograms, as_int(0), feature, reach, bins, rules, search)
 
 
 @inline
@@ -270,7 +270,7 @@ def part_sparse(
 ) -> int:
     """Like `part_dense`. The entries and the feature's column are both in the rows' order."""
     at, last = sparse.column_starts[feature], sparse.column_starts[feature + 1] - 1
-    rows, n_left, zeros_go_left = sparse.column_rows, np.int64(0), goes_left[sparse.zero_bins[feature]]
+    rows, n_left, zeros_go_left = sparse.column_rows, as_int(0), goes_left[sparse.zero_bins[feature]]
     for first in range(0, len(entries), 64):
         some, lefts = entries[first : first + 64], 0
         for i in range(len(some)):
@@ -281,7 +281,7 @@ def part_sparse(
                     reach *= 2
                 at = first_not_below(rows, at, min(at + reach, last), row)
             stored = rows[np.uintp(at)] == row
-            lefts |= np.int64(goes_left[sparse.column_bins[at]] if stored else zeros_go_left) << i
+            lefts |= as_int(goes_left[sparse.column_bins[at]] if stored else zeros_go_left) << i
         n_left = _deal(some, lefts, entries, n_left, spare[first - n_left :])
     return n_left
 

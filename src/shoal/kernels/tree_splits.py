@@ -12,7 +12,7 @@ from shoal.kernels.draws import hash_at
 from shoal.kernels.elementary import log
 from shoal.kernels.jit import inline, kernel
 from shoal.kernels.simd import bits, load, lowest_bit, maximum, splat, store, total
-from shoal.kernels.tree_bins import MISSING, Bins, between
+from shoal.kernels.tree_bins import MISSING, Bins, as_int, between
 from shoal.kernels.tree_nodes import TreeArrays, make_leaf
 
 #: A bin holds its classes in vectors of this many lanes.
@@ -78,12 +78,12 @@ class Search(NamedTuple):
 @inline
 def child_key(key: int, side: int) -> int:
     """A node's draws depend on its key, which depends on the seed, the tree and the path alone."""
-    return int(np.int64(hash_at(key, side) >> np.uint64(1)))
+    return as_int(hash_at(key, side) >> np.uint64(1))
 
 
 @kernel
 def child_keys(key: int) -> tuple[int, int]:
-    return child_key(key, np.int64(0)), child_key(key, np.int64(1))
+    return child_key(key, as_int(0)), child_key(key, as_int(1))
 
 
 @kernel
@@ -96,7 +96,7 @@ def draw_candidates(key: int, rules: Rules, drawn: int, features: np.ndarray, ra
         return len(features)
     stop = 2 * drawn + rules.n_candidates if 2 * drawn + rules.n_candidates < len(features) else len(features)
     for i in range(drawn, stop):
-        j = i + (np.int64(hash_at(key, 2 + i) >> np.uint64(32)) * (len(features) - i) >> 32)
+        j = i + (as_int(hash_at(key, 2 + i) >> np.uint64(32)) * (len(features) - i) >> 32)
         features[i], features[j] = features[j], features[i]
         ranks[features[i]], ranks[features[j]] = i, j
     return stop
@@ -134,7 +134,7 @@ def search_slot(
     The occupied bins lie from `reach[0]` to `reach[1]`.
     """
     state, order, base = search.state[0], search.order, slot * histograms.span
-    n_bins = trial = np.int64(0)  # A plain 0 would compile each step a second time, for that constant.
+    n_bins = trial = as_int(0)
     for first in range(reach[0] & -64, reach[1] + 1, 64):
         occupied = bits(load(histograms.seen, base + first, 64) != 0)
         store(histograms.seen, base + first, splat(np.uint8(0), 64))

@@ -71,7 +71,8 @@ class Bagging:
         count = draw_entries(
             *rows, self.method, read_only(self.rates), read_only(self.worths), self.unit, entries
         )
-        return entries[:count]
+        entries.resize(count, refcheck=False)  # A slice would keep all the memory.
+        return entries
 
     def root_key(self, tree: int) -> int:
         return subseed(self.seed, "features", tree)

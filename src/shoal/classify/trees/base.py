@@ -125,10 +125,8 @@ class TreeClassifier(ProbabilisticClassifier):
         n_features, wanted = self.n_features_in_, self.max_features
         if wanted is None or isinstance(wanted, str):
             check_choice("max_features", wanted, ("sqrt", "log2", None))
-            return max(
-                {"sqrt": math.isqrt(n_features), "log2": n_features.bit_length() - 1}.get(wanted, n_features),
-                1,
-            )
+            counts = {"sqrt": math.isqrt(n_features), "log2": n_features.bit_length() - 1, None: n_features}
+            return max(counts[wanted], 1)
         wanted = count_or_share("max_features", wanted)
         return min(wanted, n_features) if isinstance(wanted, int) else max(int(wanted * n_features), 1)
 

@@ -108,7 +108,7 @@ def _distinct_and_shuffled(sample: Block) -> Block:
     rows: Any = sample.rows
     hashes = np.array(sample.target, np.uint64)
     if rows.sparse:
-        hash_rows(*rows.arrays, hashes)
+        hash_rows(rows.values, rows.indices, rows.offsets, hashes)
     else:
         hash_rows(rows.values.reshape(-1), None, np.arange(len(rows) + 1) * rows.n_features, hashes)
     order = hashes.argsort()

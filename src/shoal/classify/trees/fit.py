@@ -183,13 +183,15 @@ class _InPasses:
         return [bud for bud in buds if wanted[bud.job.tree][bud.job.node]]
 
     def _gather_and_finish(self, buds: list[_Bud]) -> None:
-        parts, entries, places = zip(*self.data.run(GatherNodes(self._open_nodes(buds))).items, strict=True)
-        for some, first in zip(entries, np.cumsum([0, *map(len, parts)]).tolist(), strict=False):
+        parts, entry_lists, place_lists = zip(
+            *self.data.run(GatherNodes(self._open_nodes(buds))).items, strict=True
+        )
+        for some, first in zip(entry_lists, np.cumsum([0, *map(len, parts)]).tolist(), strict=False):
             some["row"] += first
-        block, places = Block(parts[0].join(parts)), np.concatenate(places)
-        entries = np.concatenate(entries, dtype=ENTRY)[np.argsort(places, kind="stable")]
+        block, places = Block(parts[0].join(parts)), np.concatenate(place_lists)
+        entries = np.concatenate(entry_lists, dtype=ENTRY)[np.argsort(places, kind="stable")]
         by_node = np.split(entries, np.cumsum(np.bincount(places, minlength=len(buds)))[:-1])
-        del parts, places
+        del parts, entry_lists, place_lists, places
         jobs = [replace(bud.job, entries=own) for bud, own in zip(buds, by_node, strict=True) if len(own)]
         if jobs:
             Grower(self.data, self.plan, block).finish(jobs, self.saplings)

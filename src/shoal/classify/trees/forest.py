@@ -121,7 +121,7 @@ class RandomForestClassifier(TreeClassifier):
         }
         estimators = [DecisionTreeClassifier(**parameters) for _ in range(len(self.trees_))]
         for estimator, tree in zip(estimators, self.trees_, strict=True):
-            vars(estimator).update(fitted, trees_=Trees.of([tree]))
+            estimator.__dict__.update(fitted, trees_=Trees.of([tree]))
         return estimators
 
     def apply(self, X: Any) -> Any:

@@ -42,7 +42,8 @@ class Grower:
         if rows.sparse:
             columns = rows.to_scipy().tocsc()
             by_column = columns.indptr.astype(np.int64), columns.indices.astype(np.uint32), columns.data
-            self._sparse = *rows.arrays[::-1], *by_column, plan.binning.zero_bins(data.schema.dtype)
+            by_row = rows.offsets, rows.indices, rows.values
+            self._sparse = *by_row, *by_column, plan.binning.zero_bins(data.schema.dtype)
 
     def finish(self, jobs: list[Job], saplings: list[Sapling]) -> None:
         """Grow each job's subtree into its tree.
@@ -85,6 +86,8 @@ class Grower:
             space = self._idle.pop()
         except IndexError:
             space = self._new_space()
+        if len(space[2]) < len(entries):
+            space = *space[:2], np.empty(len(entries) + len(entries) // 50, ENTRY)
         if plan.max_leaves is None:
             buds = self._settle(
                 branch, entries, buds, job.depth if one_level else plan.rules.max_depth, space
@@ -131,4 +134,4 @@ class Grower:
             links = np.empty(min(max(rows.values.size // 4, 1 << 16), 2**31 - 1), LINK)
             chains = np.zeros(n_features + 64, np.uint8), np.empty(n_features, np.int32)
             sparse = SparseBins(*self._sparse, np.zeros(len(rows), np.uint32), links, *chains)
-        return work, sparse, np.empty(len(rows), ENTRY)
+        return work, sparse, np.empty(0, ENTRY)

@@ -135,10 +135,11 @@ class TallyNodes:
         totals = np.zeros((len(self.starts) - 1, depth))
         histograms = np.zeros((self.bases[-1], depth))
         rows: Any = self.nodes.binned(block)
-        binned = (None, rows.arrays) if rows.sparse else (rows.values, None)
+        dense, sparse = (None, rows.arrays) if rows.sparse else (rows.values, None)
         candidates = read_only(self.starts), read_only(self.features), read_only(self.bases)
         for involved in range(len(self.nodes.trees)):
-            tally_nodes(*binned, *self.nodes.find(block, involved), *candidates, totals, histograms)
+            entries, nodes = self.nodes.find(block, involved)
+            tally_nodes(dense, sparse, entries, nodes, *candidates, totals, histograms)
         return NodeHistograms(totals, histograms)
 
 
