@@ -106,6 +106,18 @@ def test_the_usual_range_grows_to_reach_many_groups(method):
     assert (comparison.best_k, comparison.clear, comparison.at_limit) == (16, True, False)
 
 
+def test_a_hundred_groups_are_not_taken_for_none():
+    X = 5 * np.indices((10, 10)).reshape(2, -1).T.repeat(40, axis=0) + rng(0).normal(size=(4000, 2))
+    comparison = compare_ks(KMEANS, X)
+    assert (comparison.best_k, comparison.clear) == (100, True)
+    assert "in up to 5 clusters" in compare_ks(KMEANS, X, range(2, 6)).summary()
+
+
+def test_a_column_of_whole_numbers_is_not_scores_of_groups():
+    X = np.c_[rng(0).integers(0, 11, 3000) / 11, rng(1).random(3000)]
+    assert max(compare_ks(KMEANS, X).scores) == 10
+
+
 def test_the_usual_range_suits_few_rows_and_ratings():
     assert max(compare_ks(KMEANS, rng(0).random((32, 3))).scores) == 6
     assert max(compare_ks(KMEANS, rng(0).integers(1, 6, (600, 2))).scores) == 10

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -212,3 +213,19 @@ def test_verdicts_on_a_classifier(tmp_path, confusion, verdict, ranks_columns):
 def test_the_interval_is_wilsons(right, n):
     expected = scipy.stats.binomtest(right, n).proportion_ci(method="wilson")
     assert interval(right / n, n) == pytest.approx(tuple(expected), abs=1e-4)
+
+
+def test_the_page_gives_the_commands_verdict_for_a_given_k(command):
+    """Two groups draw apart, through the range in which the verdict depends on the sample."""
+    verdicts = []
+    for gap in (2.0, 2.8, 4.0):
+        X = rng(0).normal(size=(3000, 2)) + gap * (rng(1).random((3000, 1)) < 0.5) * [1, 0]
+        pd.DataFrame(X, columns=["a", "b"]).to_csv("rows.csv", index=False)
+        verdicts.append(command.json("cluster rows.csv -k 2 --no-scale --report page.html")["clear"])
+        assert verdicts[-1] == ("no clear groups" not in Page(Path("page.html")).text["top"])
+    assert (verdicts[0], verdicts[-1]) == (False, True)
+
+
+def test_a_given_k_is_compared_with_many_more_where_they_fit(page):
+    X = 12 * np.indices((4, 4)).reshape(2, -1).T.repeat(30, axis=0) + rng(0).normal(size=(480, 2))
+    assert "16 clusters fit these rows better than 3" in page(shoal.KMeans(3).fit(X), X).text["top"]

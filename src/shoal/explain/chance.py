@@ -7,6 +7,7 @@ column's own distribution, less any dip between two peaks.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.optimize import isotonic_regression
@@ -32,6 +33,7 @@ _FEW_VALUES = 10
 _KNOTS = 100
 _NEIGHBORS = 5
 _FEW_KS, _MANY_KS = (2, 3, 4, 6), (10, 12, 15, 20, 28, 40)
+_SCORES_OF_KS = (40, 60, 80, 100, 125, 160, 200, 250)
 
 
 @dataclass(frozen=True)
@@ -57,24 +59,27 @@ class Evidence:
 
 
 class Trial:
-    """Up to a thousand or so of the rows, and several sets of look-alikes."""
+    """Up to about `size` of the rows, and several sets of look-alikes."""
 
-    def __init__(self, data: Dataset, seed: int) -> None:
-        rows = _even_rows(data, seed)
+    def __init__(self, data: Dataset, seed: int, size: int = _ROWS) -> None:
+        rows = _even_rows(data, size, seed)
         #: Whether the rows are in their own columns, so that their scores compare with the whole data's.
         self.as_given = not rows.sparse and rows.n_features <= _MOST_COLUMNS
         values = as_matrix(rows)
         if not self.as_given:
             values = principal_axes(values, np.ones(len(rows)), min(_AXES, len(rows) - 1))[0]
-        tables = [values, *look_alikes(values, min(max(4000 // len(rows), 4), 12), seed)]
-        self._blocks = [Block(DenseRows(table)) for table in tables]
-        self._data, self._seed = data, seed
+        self._rows, self._data, self._seed = Block(DenseRows(values)), data, seed
+
+    @cached_property
+    def _blocks(self) -> list[Block]:
+        tables = look_alikes(self._rows.rows.to_dense(), min(max(4000 // len(self._rows), 4), 12), self._seed)
+        return [self._rows, *(Block(DenseRows(table)) for table in tables)]
 
     def silhouettes(self, ks: list[int], best: int) -> Evidence:
         """Compare at the k that did best, and at a few of `ks` spread over their range."""
         places = np.geomspace(1, len(ks), _MOST_KS).round().astype(int) - 1
         some = ks if len(ks) <= _MOST_KS else [best, *(ks[place] for place in places)]
-        tried = np.unique(np.clip(some, 2, max(len(self._blocks[0]) // 3, 2)))
+        tried = np.unique(np.clip(some, 2, max(len(self._rows) // 3, 2)))
 
         observed, *others = np.array(
             self._data.each(lambda _, block: self._curve(block, tried), self._blocks)
@@ -84,18 +89,29 @@ class Trial:
         # A handful of rows varies so much that only this cap lets their groups count, however far apart.
         return Evidence(tried, observed, expected, np.maximum(np.minimum(luck, 0.6 * (1 - expected)), 0.04))
 
-    def many_groups(self) -> int:
-        """Roughly how many groups there are, if ten or more fit far better than a few; and else 0."""
-        rows = self._blocks[0]
-        ks = np.array([*_FEW_KS, *(k for k in _MANY_KS if 8 * k <= len(rows))])
+    def many_groups(self) -> tuple[int, "Trial"]:
+        """Roughly how many groups there are, or 0 for under ten; and a trial large enough to see them."""
         # Among ratings and codes, each combination of values would pass for a group.
-        if len(ks) == len(_FEW_KS) or 2 * len(np.unique(rows.rows.to_dense(), axis=0)) < len(rows):
-            return 0
-        scores = np.array(self._curve(rows, ks))
-        k = int(ks[scores.argmax()])
-        return (
-            k if scores.max() > scores[: len(_FEW_KS)].max() + 0.05 and self.silhouettes([k], k).clear else 0
-        )
+        if 2 * len(np.unique(self._rows.rows.to_dense(), axis=0)) < len(self._rows):
+            return 0, self
+        ks, scores = self._ladder((*_FEW_KS, *_MANY_KS))
+        if self._data.n_rows >= 1.5 * _ROWS:
+            larger = Trial(self._data, self._seed, 2 * _ROWS)
+            more_ks, more = larger._ladder(_SCORES_OF_KS)
+            # Only a peak counts: along a column of whole numbers, ever more clusters fit ever better.
+            is_peak = more.max() > max(scores.max(), more[0] + 0.05, more[-1] + 0.04)
+            if is_peak and larger._beats_chance(k := more_ks[more.argmax()]):
+                return k, larger
+        is_far_better = len(ks) > len(_FEW_KS) and scores.max() > scores[: len(_FEW_KS)].max() + 0.05
+        return (k if is_far_better and self._beats_chance(k := ks[scores.argmax()]) else 0), self
+
+    def _ladder(self, ks: tuple[int, ...]) -> tuple[list[int], np.ndarray]:
+        """Those of `ks` that leave a cluster eight rows, and their silhouettes."""
+        some = [k for k in ks if 8 * k <= len(self._rows)]
+        return some, np.array(self._curve(self._rows, np.array(some)) or [0.0])
+
+    def _beats_chance(self, k: int) -> bool:
+        return self.silhouettes([k], k).clear
 
     def _curve(self, block: Block, ks: np.ndarray) -> list[float]:
         distances = Distances(block)
@@ -114,9 +130,9 @@ class Trial:
         )
 
 
-def _even_rows(data: Dataset, seed: int) -> Rows:
+def _even_rows(data: Dataset, size: int, seed: int) -> Rows:
     """Rows that count equally, of which a heavy one may be several."""
-    block = draw(data, _ROWS, subseed(seed, "trial"))
+    block = draw(data, size, subseed(seed, "trial"))
     running = np.cumsum(block.weights)
     steps = (np.arange(len(block)) + 0.5) * running[-1] / len(block)
     return block.rows.take(running.searchsorted(steps))

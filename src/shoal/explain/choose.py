@@ -14,11 +14,15 @@ from shoal.data.dataset import Dataset
 from shoal.data.threads import serial_blas
 from shoal.explain.chance import Evidence, Trial
 from shoal.explain.criteria import Criterion, criterion_for, with_k
+from shoal.explain.labels import cluster_count
 from shoal.explain.methods import kind_of
 from shoal.explain.wording import listed
 
 _USUAL_LIMIT = 10
 _MOST_KS = 500
+#: The largest guess up to which every k is tried. Slow methods go no further.
+_LARGE_GUESS = 40
+_MOST_JUDGED_CLUSTERS, _MOST_JUDGED_COLUMNS = 30, 64
 #: Kaufman and Rousseeuw's (1990) least silhouette of any substance.
 _FAINT = 0.25
 STARTS = ("init", "means_init", "weights_init", "precisions_init")
@@ -75,7 +79,8 @@ class Comparison:
         k, first, last = self.best_k, min(self.scores), max(self.scores)
         if self.clear is False:
             verdict = (
-                "There are no clear groups: these rows split hardly better than similar rows without any."
+                f"There are no clear groups: in up to {last} clusters, "
+                "these rows split hardly better than similar rows without any."
             )
             sentences = [verdict, *[f"Take the {k} clusters as a convenient split."] * (k > 1)]
         else:
@@ -116,7 +121,7 @@ def choose_k(estimator: Any, X: Any, ks: Iterable[int] | None = None, *, sample_
     ----------
     estimator : a shoal clusterer, whose other parameters are kept. It is not changed.
     X : array, sparse matrix, table, scan or Spark DataFrame
-    ks : the numbers of clusters to try. None is 2 to 10: fewer if there are under 50 rows, and up to 60 if a
+    ks : the numbers of clusters to try. None is 2 to 10: fewer if there are under 50 rows, and up to 270 if a
         first look finds many groups.
     sample_weight : array of shape (n_rows,), a column's name, or None
 
@@ -140,11 +145,39 @@ def choose_k(estimator: Any, X: Any, ks: Iterable[int] | None = None, *, sample_
 
 
 def compare_ks(
-    estimator: Any, X: Any, ks: Iterable[int] | None = None, *, sample_weight: Any = None
+    estimator: Any, X: Any, ks: Iterable[int] | None = None, *, also: Iterable[int] = ()
 ) -> Comparison:
-    """`choose_k` without the final fit."""
-    with _opened(estimator, X, sample_weight) as (seeded, data):
-        return _compare(seeded, data, ks)
+    """`choose_k` without the final fit. `also` adds to the values that it would try by itself."""
+    with _opened(estimator, X, None) as (seeded, data):
+        return _compare(seeded, data, ks, also)
+
+
+def has_groups(model: Any, data: Dataset) -> bool | None:
+    """A quick verdict for a given k. None unless the method finds round clusters and a sample can tell."""
+    sizes, k = model.cluster_sizes_, cluster_count(model)
+    is_modest = 2 <= k <= _MOST_JUDGED_CLUSTERS and data.n_features <= _MOST_JUDGED_COLUMNS
+    if not (criterion_for(model).round_clusters and is_modest) or sizes.min() < max(10, sizes.sum() / 100):
+        return None
+    seed = model.random_state if is_seeded(model) else 0
+    with _trying():
+        trial = Trial(in_metric(data, model.metric), seed)
+        # The given k may simply be the wrong one, so others are tried before the verdict is no.
+        return (
+            trial.silhouettes([k], k).clear
+            or trial.silhouettes(usual_ks(data.n_rows), 2).clear
+            or trial.many_groups()[0] > 0
+        )
+
+
+def is_seeded(model: Any) -> bool:
+    return isinstance(model.random_state, int | np.integer)
+
+
+@contextmanager
+def _trying() -> Iterator[None]:
+    """A trial fit with the wrong k may well not settle. Only the final fit has anything to tell the user."""
+    with serial_blas(), warnings.catch_warnings(action="ignore", category=UserWarning):
+        yield
 
 
 @contextmanager
@@ -162,18 +195,22 @@ def _opened(estimator: Any, X: Any, sample_weight: Any) -> Iterator[tuple[Any, D
         yield seeded, data
 
 
-def _compare(estimator: Any, data: Dataset, given: Iterable[int] | None) -> Comparison:
+def _compare(
+    estimator: Any, data: Dataset, given: Iterable[int] | None, also: Iterable[int] = ()
+) -> Comparison:
     criterion = criterion_for(estimator)
     if data.n_rows < 3:
         raise ValueError(f"choosing k takes at least 3 rows, and the data has {data.n_rows}")
     ks = [] if given is None else _checked(given, criterion, data.n_rows)
     sign = -1 if criterion.higher_is_better else 1
-    # A trial fit with the wrong k may well not settle. Only the final fit has anything to tell the user.
-    with serial_blas(), warnings.catch_warnings(action="ignore", category=UserWarning):
+    with _trying():
         trial = None
         if getattr(estimator, "affinity", None) != "precomputed":
             trial = Trial(in_metric(data, getattr(estimator, "metric", "euclidean")), estimator.random_state)
-        ks = ks or usual_ks(data.n_rows, trial.many_groups() if trial else 0)
+        if not ks:
+            guess, trial = trial.many_groups() if trial else (0, None)
+            guess = guess if criterion.round_clusters else min(guess, _LARGE_GUESS)
+            ks = sorted({*usual_ks(data.n_rows, guess), *also})
         scored = criterion.score(estimator, data, ks)
         scores = dict(zip(ks, map(float, scored.scores), strict=True))
         ranking = sorted(ks, key=lambda k: (k in scored.unsound, sign * round(scores[k], 12)))
@@ -206,6 +243,9 @@ def _chance_last(ranking: list[int], evidence: Evidence) -> list[int]:
 
 def usual_ks(n_rows: int, guess: int = 0) -> list[int]:
     """From 2 to 10 or well past a `guess`, but not so far that clusters hold under five rows."""
+    if guess > _LARGE_GUESS:
+        near = range(3 * guess // 4, 27 * guess // 20 + 1)
+        return [*range(2, _USUAL_LIMIT), *range(_USUAL_LIMIT, near[0], 10), *near]
     most = min(max(_USUAL_LIMIT, 3 * guess // 2), max(n_rows // 5, 4), n_rows - 1)
     return list(range(2, most + 1))
 

@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from shoal.data.dataset import Dataset, Source
 from shoal.data.memory import MemoryDataset
 from shoal.explain import figures, scene, tables
-from shoal.explain.choose import STARTS, Choice, Comparison, compare_ks, usual_ks
+from shoal.explain.choose import STARTS, Choice, Comparison, compare_ks, has_groups, is_seeded
 from shoal.explain.examples import FindExamples
 from shoal.explain.history import History, recorded_fit
 from shoal.explain.labels import cluster_count
@@ -131,10 +132,11 @@ def _choice(model: Any, data: Dataset, choice: Comparison | None) -> dict[str, A
     k, was_chosen = cluster_count(model), choice is not None
     nearby = {*range(k - 2, k + 3), *np.linspace(k / 2, 1.5 * k, 5).astype(int).tolist()}
     most = min(max(data.n_rows // 5, k), data.n_rows - 1)
-    ks = {*usual_ks(data.n_rows), *(each for each in nearby if 2 <= each <= most)}
-    if choice is None and ks and k <= _MOST_COMPARED:
+    if choice is None and data.n_rows >= 3 and k <= _MOST_COMPARED:
         prepared = model.preparation_.apply(data) if model.preparation_ else data
-        choice = compare_ks(_unstarted(model), prepared, ks)
+        choice = compare_ks(_unstarted(model), prepared, also=[n for n in nearby if 2 <= n <= most])
+        if (clear := has_groups(model, prepared)) is not None:  # The command prints this verdict.
+            choice = replace(choice, clear=clear)
     curve = choice and drawn("The score of each number of clusters", figures.k_curve, choice, k)
     return {"choice": choice, "was_chosen": was_chosen, "k_curve": curve}
 
@@ -146,7 +148,7 @@ def _unstarted(model: Any) -> Any:
         for name, value in model.get_params().items()
         if name not in STARTS or isinstance(value, str)
     }
-    return type(model)(**kept | {"random_state": model.random_state if _is_seeded(model) else 0})
+    return type(model)(**kept | {"random_state": model.random_state if is_seeded(model) else 0})
 
 
 def _pictures(model: Any, found: Profile) -> dict[str, Any]:
@@ -206,10 +208,6 @@ def _graph(model: Any) -> dict[str, Any]:
     return contents
 
 
-def _is_seeded(model: Any) -> bool:
-    return isinstance(model.random_state, int | np.integer)
-
-
 def _settings(model: Any) -> dict[str, Any]:
     """The call that makes the estimator, with every parameter that bears on the result."""
     given = {name: value for name, value in model.get_params().items() if name not in ("callback", "n_jobs")}
@@ -217,4 +215,4 @@ def _settings(model: Any) -> dict[str, Any]:
     lines = [
         f"    {name}={shortened(repr(value), 2000)},\n" for name, value in plain.items() if value is not None
     ]
-    return {"call": f"shoal.{kind_of(model)}(\n{''.join(lines)})", "seeded": _is_seeded(model)}
+    return {"call": f"shoal.{kind_of(model)}(\n{''.join(lines)})", "seeded": is_seeded(model)}
