@@ -1,5 +1,6 @@
 """`shoal graph`."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument
@@ -23,6 +24,8 @@ from shoal.cli.terminal import Status, aligned, say, say_json
 
 if TYPE_CHECKING:
     import numpy as np
+
+    from shoal.io.tables import Table
 
 _MOST_LINES = 25
 
@@ -58,19 +61,23 @@ def graph(
     from shoal.cluster.power.inputs import choose_columns
     from shoal.explain.history import History
     from shoal.explain.wording import counted, percent
+    from shoal.io.matrix_market import heading_lines
     from shoal.io.output import write_table
 
     with Status() as status:
+        if reading.skip is None and (n_lines := heading_lines(files)):
+            reading = replace(reading, skip=n_lines, header=False)
         table = reading.table(files, same_columns=not columns)
         check_places(table, communities=output, report=report)
         names = choose_columns([column.name for column in table.columns], names_in(columns, table) or None)
+        table, spelling = _with_ids_as_typed(table, names[:2])
         history = History()
         model = shoal.PowerIterationClustering(k, random_state=seed, callback=Watch(status, history=history))
         status("Reading")
         model.set_params(max_iter=max_iter or model.max_iter)
         model.fit(reading.scan(table, list(names)), columns=names)
         guessed = len(table.columns) > 2 and not columns
-        notes = [*table.notes, *[_roles(names)] * guessed, *_look_alikes(model.ids_)]
+        notes = [*table.notes, *[_roles(names)] * guessed, *spelling, *_look_alikes(model.ids_)]
         order = np.argsort(-model.cluster_sizes_, kind="stable")
         numbers = np.append(np.argsort(order), -1).astype(np.int32)  # The label -1 picks the last, and stays.
         model.labels_, model.cluster_sizes_ = numbers[model.labels_], model.cluster_sizes_[order]
@@ -103,6 +110,16 @@ def graph(
 def _roles(names: tuple[str, ...]) -> str:
     similarity = f"the similarity {names[2]!r}" if names[2:] else "no similarity"
     return f"Edges run from {names[0]!r} to {names[1]!r}, with {similarity}; --columns names others."
+
+
+def _with_ids_as_typed(table: "Table", ends: tuple[str, ...]) -> tuple["Table", list[str]]:
+    """Read ids with a decimal point as text, since as numbers 9912.1 and 9912.10 would be one vertex."""
+    has_point = any(c.name in ends and c.kind == "number" and not c.whole for c in table.columns)
+    if not (has_point and table.first.parsed):
+        return table, []
+    table = table.reopened()
+    table.columns = [replace(c, kind="text") if c.name in ends else c for c in table.columns]
+    return table, [f"The ids in {ends[0]!r} and {ends[1]!r} have decimals, so they count as typed."]
 
 
 def _look_alikes(ids: "np.ndarray") -> list[str]:
