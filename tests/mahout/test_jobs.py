@@ -1,7 +1,10 @@
 import csv
 import json
+import os
 import shutil
 import struct
+import subprocess
+import sys
 from itertools import count
 from pathlib import Path
 
@@ -216,7 +219,7 @@ def test_inputs_inside_the_output_survive():
         ("kmeans -i in -c out/clusters-1-final -o out -x 1 -ow", "cannot replace it"),
         ("kmeans -i out/clusteredPoints -c seeds -o out -x 1 -ow", "cannot replace it"),
         ("kmeans -i in -c seeds -o mine -x 1 -ow", "no job wrote it"),
-        ("kmeans -i in -c mine/clusters-1 -o new -k 3 -x 1", "no job wrote it"),
+        ("kmeans -i in -c mine -o new -k 3 -x 1", "no job wrote it"),
         ("kmeans -i in -c seeds -o linked -x 1 -ow", "no job made it"),
         ("kmeans -i in -c seeds -o scheme:///out -x 1", "on this machine"),
         ("kmeans -i in -c in -o new -x 1", "not Mahout's clusters"),
@@ -231,15 +234,22 @@ def test_inputs_inside_the_output_survive():
         ("kmeans -i in -c seeds -o new -k 3 -x 1 -overwrite", "No such option: -overwrite"),
         ("clusterdump -i out", "only folders"),
         ("clusterdump -i seeds -d twice.txt", "index 0 belongs to both 'ant' and 'bee'"),
-        ("clusterdump -i seeds -o seeds/part-randomSeed", "one of the inputs"),
+        ("clusterdump -i seeds -o seeds/part-randomSeed", "would destroy"),
+        ("clusterdump -i seeds -o in/part-0", "would destroy"),
+        ("clusterdump -i seeds -d terms.txt -o ./terms.txt", "is the dictionary"),
+        ("clusterdump -i seeds -Ddistance.weights=w", "always 1"),
+        ("kmeans -i in -c out/clusters-1-final -o out -k 2 -x 1 -ow", "leave -k out"),
+        ("kmeans -i in -c out/clusters-1-final -o new -k 2 -x 1", "leave -k out"),
+        ("kmeans -i in -c terms.txt/seeds -o out -k 2 -x 1 -ow", "terms.txt"),
         ("clusterdump -i seeds -d mine/clusters-1/part-00000", "line 1"),
     ],
 )
 def test_a_refused_job_changes_nothing(line, message):
     mahout(f"{JOB} -x 1")
     Path("mine/clusters-1").mkdir(parents=True)
-    for name in ("part-00000", "part-randomSeed"):
-        Path("mine/clusters-1", name).write_text("mine")
+    for name in ("clusters-1/part-00000", "part-randomSeed"):
+        Path("mine", name).write_text("mine")
+    Path("terms.txt").write_text("1\nant\t1\t0\n")
     Path("linked").mkdir()
     Path("linked/clusters-1").symlink_to(Path("out/clusters-0").resolve())
     Path("twice.txt").write_text("2\nant\t1\t0\nbee\t2\t0\n")
@@ -271,6 +281,23 @@ def test_ctrl_c_while_results_change_places_leaves_the_old_ones(n_moves, monkeyp
     monkeypatch.setattr(Path, "replace", interrupted)
     assert "Stopped" in mahout(f"{JOB} -ow -k 9", fails=True)
     assert files() == before
+
+
+def test_a_killed_jobs_drafts_are_cleared():
+    with subprocess.Popen([sys.executable, "-c", ""]) as ended:
+        ended.wait()
+    killed, running = (Path(f"out/.shoal-job-{number}-abcd_123") for number in (ended.pid, os.getpid()))
+    for folder in (killed, running):
+        (folder / "new").mkdir(parents=True)
+    mahout(JOB)
+    assert list(Path("out").glob(".*")) == [running]
+
+
+def test_a_dump_beside_its_clusters_can_be_written_again():
+    mahout(f"{JOB} -x 1")
+    for _ in range(2):
+        mahout("clusterdump -i out/clusters-1-final -o out/clusters-1-final/dump.txt")
+    assert len(Path("out/clusters-1-final/dump.txt").read_text().splitlines()) == 3
 
 
 def test_drawn_seeds_outrank_the_clusters_that_mahout_would_have_deleted():

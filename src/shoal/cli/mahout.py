@@ -28,12 +28,12 @@ class Hadoop:
     end_phase: Annotated[int | None, Option("--endPhase", hidden=True)] = None
     settings: Annotated[list[str] | None, Option("-D", hidden=True)] = None
 
-    def __post_init__(self) -> None:
+    def check(self) -> None:
         for setting in self.settings or ():
             if "weight" in setting.partition("=")[0].lower():
-                raise typer.BadParameter(
-                    f"-D{setting} would change the measure, whose weights are always 1 here"
-                )
+                raise ValueError(f"-D{setting} would change the measure, whose weights are always 1 here")
+        if self.settings:
+            warnings.warn(f"no Hadoop runs, so -D{' -D'.join(self.settings)} has no effect", stacklevel=2)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,8 +74,7 @@ def _run(shared: Shared, hadoop: Hadoop, **own: Any) -> None:
     flags = dict(vars(shared))
     if (method := flags.pop("method").lower()) not in ("mapreduce", "sequential"):
         raise ValueError(f"-xm {method} is unknown; choose mapreduce or sequential")
-    if hadoop.settings:
-        warnings.warn(f"no Hadoop runs, so -D{' -D'.join(hadoop.settings)} has no effect", stacklevel=2)
+    hadoop.check()
     with Status() as status:
         job = Job(**flags, **own, sequential=method == "sequential")
         result = run(
@@ -162,6 +161,7 @@ def clusterdump(
 
     check_choice("--outputFormat", form.upper(), ("TEXT", "CSV", "JSON"))
     check_choice("--dictionaryType", dictionary_type, ("text", "sequencefile"))
+    hadoop.check()
     if evaluate:
         raise ValueError("--evaluate is not available: shoal does not compute Mahout's CDbw and densities")
     clusters = read_clusters(input)
@@ -169,7 +169,7 @@ def clusterdump(
     dump = Dump(terms, read_points(points, most_points) if points else None, n_words, width)
     lines = (line for cluster in clusters for line in getattr(dump, form.lower())(cluster))
     if output:
-        write_dump(output, lines, read=[input, points, dictionary])
+        write_dump(output, lines, dictionary)
     else:
         for line in lines:
             print("\t".join(map(printable, line.split("\t"))))

@@ -16,10 +16,11 @@ import pyarrow as pa
 
 from shoal.io.atomic import replacing
 from shoal.io.formats import format_of
+from shoal.io.output import check_place
 from shoal.io.sequencefile.container import SequenceFile
 from shoal.io.sequencefile.writables import INT, POINT, TEXT, WEIGHTED_VECTOR, Fields, read_column
 from shoal.io.sinks import write_text
-from shoal.io.sources import Location
+from shoal.io.sources import Location, find_files
 from shoal.io.table_file import Dialect, quoted
 from shoal.mahout.clusters import Cluster, files_in
 from shoal.mahout.points import java_double
@@ -179,12 +180,14 @@ class Dump:
         return (self.terms or {}).get(index, str(index))
 
 
-def write_dump(path: str, lines: Iterable[str], read: list[str | None]) -> None:
-    """Write the lines to a file, which must not be one of those that were `read`."""
-    if Path(path).resolve() in {
-        Path(file.path).resolve() for each in read if each for file in files_in(each)
-    }:
-        raise ValueError(f"{path} is one of the inputs; give -o another name")
+def write_dump(path: str, lines: Iterable[str], dictionary: str | None) -> None:
+    """Write the lines to a file, but never over the dictionary, or over vectors, clusters or points."""
+    check_place(path)
+    if Path(path).is_file():
+        if dictionary and any(Path(path).samefile(f.path) for f in files_in(dictionary) if not f.filesystem):
+            raise ValueError(f"{path} is the dictionary; give -o another name")
+        if format_of(find_files(path)[0]).name == "SequenceFile":
+            raise ValueError(f"{path} is a SequenceFile, which a dump would destroy; give -o another name")
     with replacing(path) as draft, open(draft, "w", encoding="utf-8") as file:
         file.writelines(f"{line}\n" for line in lines)
 

@@ -1,8 +1,8 @@
 """A `kmeans` or `fkmeans` job, from its flags to its output folder."""
 
 import warnings
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
@@ -83,6 +83,8 @@ def run(job: Job, on_iteration: Callable[[int], None] = lambda _: None) -> Resul
         data.require_memory(_COPIES * 8 * k * data.n_features, what, "use fewer clusters or more --memory")
         seeds = _draw_seeds(job, table, data) if job.k else []
         clusters = clusters or [cluster for _, cluster in seeds]
+        if job.k:
+            stack.enter_context(_replacing_seeds(seed_file, seeds))
         rule, draft = rule_of(clusters[0].measure, job.m), stack.enter_context(output.replacing())
 
         if not output.has_start:
@@ -95,8 +97,6 @@ def run(job: Job, on_iteration: Callable[[int], None] = lambda _: None) -> Resul
         if job.clustering:
             choice = job.most_likely, job.threshold, job.sequential
             _write_points(job, draft, table, Classifier(clusters, rule, job.m is not None, *choice))
-    if job.k:
-        _write_seeds(seed_file, seeds)
     return Result(clusters, data.n_rows, n_iter, output.folder / final)
 
 
@@ -143,13 +143,16 @@ def _draw_seeds(job: Job, table: Table, data: Dataset) -> list[tuple[str, Cluste
     return seeds_at(table, positions, job.kind, job.measure or stored.DEFAULT_MEASURE)
 
 
-def _write_seeds(path: Path, seeds: list[tuple[str, Cluster]]) -> None:
+@contextmanager
+def _replacing_seeds(path: Path, seeds: list[tuple[str, Cluster]]) -> Iterator[None]:
+    """Write the seeds now, while a failure costs nothing, and put them in place after the results."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    checksum_of(path).unlink(missing_ok=True)
     with replacing(path) as draft:
         # Mahout's seeds are Klusters for either job.
         records = ((text(key), replace(seed, kind=stored.KLUSTER).to_bytes(seed=True)) for key, seed in seeds)
         write_sequence_file(draft, TEXT, stored.CLUSTER, records)
+        yield
+        checksum_of(path).unlink(missing_ok=True)
 
 
 def _write_state(job: Job, folder: Path, clusters: list[Cluster], one_file_each: bool) -> None:

@@ -2,11 +2,13 @@
 
 import os
 import re
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from shoal.io.atomic import has_ended
 from shoal.io.sequencefile.container import SequenceFile
 from shoal.io.sequencefile.writables import POINT, WEIGHTED_VECTOR
 from shoal.io.sources import Location
@@ -15,6 +17,7 @@ from shoal.mahout.clusters import CLUSTER, POLICY, SEEDS
 #: `clusters-0-final` is a canopy job's result, and the usual start of k-means.
 _FOLDER = re.compile(r"clusters-(0|[1-9]\d*(-final)?)|clusteredPoints")
 _FILE = re.compile(r"part-([mr]-)?\d+|_policy|_SUCCESS")
+_ASIDE = re.compile(r"\.shoal-job-(\d{1,9})-\w{8}")
 _VALUE_CLASSES = (CLUSTER, POLICY, POINT, WEIGHTED_VECTOR)
 
 
@@ -47,13 +50,22 @@ class Output:
     def check_seeds(self, path: Path) -> None:
         if path.parent.resolve() in {file.parent for file in self._vectors}:
             raise ValueError(f"-k would write {path} among the input's vectors; give -c another folder")
+        # Seeds outrank a folder's other files, so there they would pass for a job's result.
+        if (name := path.parent.resolve().name) != "clusters-0" and _FOLDER.fullmatch(name):
+            raise ValueError(
+                f"-k would put new random seeds in {path.parent}, where a job's results belong; "
+                "leave -k out to start from those, or give -c another folder"
+            )
         self._require_ours(path)
 
     @contextmanager
     def replacing(self) -> Iterator[Path]:
         """Yield an empty folder, whose contents replace the old results unless the block fails."""
         self.folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".shoal-", dir=self.folder) as aside:
+        for left in self.folder.glob(".shoal-job-*"):
+            if (process := _ASIDE.fullmatch(left.name)) and has_ended(int(process[1])):
+                shutil.rmtree(left, ignore_errors=True)  # A killed job's drafts may be what fills the disk.
+        with tempfile.TemporaryDirectory(prefix=f".shoal-job-{os.getpid()}-", dir=self.folder) as aside:
             (draft := Path(aside, "new")).mkdir()
             yield draft
             # The final clusters come last, so that whoever finds them finds the rest.
