@@ -123,8 +123,8 @@ def kmeans(quick):
         "k-means on Spark",
         f"{SETTING}Patches, {len(X):,} × 27, k = {k}. Every pass is a job on the executors.",
     )
-    twenty = KMeans(k=k, initMode="random", maxIter=20, tol=0, seed=0)
     with session() as spark, cached(spark, X) as frame, on_executors(spark):
+        twenty = KMeans(k=k, initMode="random", maxIter=20, tol=0, seed=0)
         start = np.array(twenty.fit(frame, {twenty.maxIter: 0}).clusterCenters())
         jobs = {
             "20 iterations from the same rows": (shoal.KMeans(k, init=start, max_iter=20, tol=0), twenty),
@@ -161,22 +161,13 @@ def clustering(quick):
     return table
 
 
-@benchmark("spark-classifiers")
-def classifiers(quick):
+def classifier_pairs(X):
+    """Each form of the rows, with shoal's and MLlib's estimators for it. MLlib's need a running session."""
     from pyspark.ml import classification as ml
-    from pyspark.sql import functions as F
 
     import shoal
 
-    X, y = workloads.table(11_111 if quick else 555_555)
-    held_out = len(y) // 10
-    table = Table(
-        "Classifiers on Spark",
-        f"{SETTING}The table workload, {len(y) - held_out:,} × 28. {TWO_PLACES}Both libraries keep their "
-        "defaults, but shoal's trees take MLlib's depth and number. Multinomial Bayes gets the values' "
-        f"magnitudes, and Bernoulli Bayes their signs. In brackets: the accuracy on held-out rows.",
-    )
-    groups = [
+    return [
         (
             X,
             {
@@ -196,9 +187,23 @@ def classifiers(quick):
         (np.abs(X), {"multinomial Bayes": (shoal.MultinomialNB(), ml.NaiveBayes())}),
         (np.float32(X > 0), {"Bernoulli Bayes": (shoal.BernoulliNB(), ml.NaiveBayes(modelType="bernoulli"))}),
     ]
+
+
+@benchmark("spark-classifiers")
+def classifiers(quick):
+    from pyspark.sql import functions as F
+
+    X, y = workloads.table(11_111 if quick else 555_555)
+    held_out = len(y) // 10
+    table = Table(
+        "Classifiers on Spark",
+        f"{SETTING}The table workload, {len(y) - held_out:,} × 28. {TWO_PLACES}Both libraries keep their "
+        "defaults, but shoal's trees take MLlib's depth and number. Multinomial Bayes gets the values' "
+        f"magnitudes, and Bernoulli Bayes their signs. In brackets: the accuracy on held-out rows.",
+    )
     y = y.astype(np.float64)
     with session() as spark:
-        for rows, jobs in groups:
+        for rows, jobs in classifier_pairs(X):
             with (
                 cached(spark, rows[:-held_out], label=y[:-held_out]) as frame,
                 cached(spark, rows[-held_out:], label=y[-held_out:]) as test,

@@ -93,7 +93,7 @@ def scale(quick):
         f"cache and as much again for shoal's files. The largest part is {limit}.",
     )
     for step, measured, rule, estimate in steps:
-        table.add(step=step, measured_here=seconds(measured), scaled_by=rule, estimate=f"{estimate:.0f} s")
+        table.add(step=step, measured_here=seconds(measured), scaled_by=rule, estimate=f"{estimate:,.1f} s")
     table.add(
         step="the whole fit",
         estimate=f"**{total:.0f} s**, or {total * EXECUTORS * CORES / 3600:.1f} core-hours",
