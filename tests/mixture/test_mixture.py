@@ -278,3 +278,10 @@ def test_damaged_files_are_refused(damage, tmp_path):
 @parametrize_with_checks([GaussianMixture(3)], expected_failed_checks=expected_failures)
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)
+
+
+@pytest.mark.parametrize("kind", ["full", "diag"])
+def test_float32_rows_keep_their_component_when_a_constant_column_changes(kind):
+    before, after = (np.c_[B, np.full(len(B), value)].astype(np.float32) for value in (0, 100))
+    model = GaussianMixture(3, covariance_type=kind, random_state=0).fit(before)
+    assert_array_equal(model.predict(after), model.labels_)

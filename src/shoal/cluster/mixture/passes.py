@@ -11,6 +11,9 @@ from shoal.data.centers import aligned, round_up
 from shoal.kernels.mixture import sweep
 from shoal.kernels.simd import TILE
 
+#: This far below the highest log-density, float32 blurs a probability by a thousandth.
+_FARTHEST = 1e4
+
 
 @dataclass
 class Moments(Sums):
@@ -50,9 +53,14 @@ class Expect:
         if block.rows.dtype == SINGLE and self.model.suits_single:
             with np.errstate(invalid="ignore", over="ignore"):
                 moments, outputs = self._sweep(block, SINGLE, shares)
-                if np.isfinite(moments.log_likelihood + moments.squares.sum()):  # No outlier overflowed.
+                overflowed = not np.isfinite(moments.log_likelihood + moments.squares.sum())
+                if not overflowed and (self.kind or self._all_near(outputs["log_density"])):
                     return moments, outputs
         return self._sweep(block, DOUBLE, shares)
+
+    def _all_near(self, densities: np.ndarray) -> bool:
+        """Whether float32 could tell the components apart at every row."""
+        return bool(self.model.peaks.max() - densities.min() < _FARTHEST + self.model.means.shape[1])
 
     def _sweep(self, block: Block, dtype: np.dtype, shares: bool) -> tuple[Moments, dict[str, np.ndarray]]:
         n, (k, d), packed = len(block), self.model.means.shape, self.model.packed(dtype)
