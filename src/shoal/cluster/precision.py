@@ -25,9 +25,9 @@ def pieces_as(rows: Rows, dtype: np.dtype) -> Iterator[tuple[slice, np.ndarray]]
             yield slice(first + start, first + start + len(part)), part
 
 
-def workspace(X: np.ndarray, n_shares: int) -> tuple[int, np.ndarray, np.ndarray]:
+def workspace(X: np.ndarray, n_shares: int, column_bytes: int = 2048) -> tuple[int, np.ndarray, np.ndarray]:
     """The rows in a batch of X, and room for its columns and for `n_shares` numbers about each row."""
-    batch, height = batch_rows(X), column_rows(X.shape[1])
+    batch, height = min(batch_rows(X), column_bytes // X.itemsize), column_rows(X.shape[1])
     # A stride that is a power of two would crowd the columns into a few sets of the cache.
     room = aligned((height + n_shares, batch + 64 // X.itemsize), X.dtype)
     return batch, room[:height], room[height:]

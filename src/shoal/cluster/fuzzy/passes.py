@@ -129,7 +129,7 @@ class Weigh:
         pivots, scores = self.centers.values.astype(dtype), np.zeros(2)
         masses, moments = np.zeros((2, k)), np.zeros((1 + self.with_squares, d, k))
         for span, X in pieces_as(block.rows, dtype):
-            batch, *room = workspace(X, k)
+            batch, *room = workspace(X, k, column_bytes=1024)  # Its shares then stay in the first cache.
             room.append(np.empty(batch, dtype))
             scores += fuzzy.sweep(
                 X, weights[span], unit, rule.exponent, rule.bezdek, pivots, masses, moments, *room
