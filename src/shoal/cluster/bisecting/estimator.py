@@ -16,7 +16,6 @@ from shoal.cluster.bisecting.tree import ClusterTree, Descend, LabelLeaf
 from shoal.cluster.centered import HardClusterer
 from shoal.cluster.metric import METRICS, in_metric
 from shoal.data.centers import Centers
-from shoal.data.request import Schema
 from shoal.progress import Progress
 
 
@@ -88,14 +87,6 @@ class BisectingKMeans(HardClusterer):
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.callback = callback
-
-    @classmethod
-    def from_tree(cls, tree: ClusterTree, **parameters: Any) -> Self:
-        """A fitted model from a tree that was grown elsewhere."""
-        model = cls(len(tree.splits) + 1, **parameters)
-        model._note_input(Schema(tree.centers.shape[1], tree.centers.dtype))
-        model._keep(Growth(tree, n_iter=0, converged=True))
-        return model
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Grow the tree. `sample_weight` is an array, or the name of one of a table's columns."""

@@ -150,12 +150,15 @@ class SpectralClustering(Clusterer):
         check_choice("affinity", self.affinity, _AFFINITIES)
         check_choice("metric", self.metric, ("euclidean",) if self.affinity == "precomputed" else METRICS)
         affinity = "rbf" if self.affinity == "auto" and self.gamma is not None else self.affinity
-        for name in ("n_neighbors", "scale_neighbor", "gamma", "n_landmarks"):
+        options: dict[str, Any] = dict.fromkeys(["n_neighbors", "scale_neighbor", "gamma", "n_landmarks"])
+        for name in options:
             if (value := getattr(self, name)) is None:
                 continue
             if name not in _AFFINITIES[affinity]:
                 raise ValueError(f"{name}={value!r} has no use with affinity={affinity!r}; leave it out")
-            _ = check_number(name, value, above=True) if name == "gamma" else check_count(name, value)
+            options[name] = (
+                check_number(name, value, above=True) if name == "gamma" else check_count(name, value)
+            )
         if isinstance(self.n_clusters, str):
             check_choice("n_clusters", self.n_clusters, ("auto",))
             least, most = 2, check_count("max_clusters", self.max_clusters, least=2)
@@ -163,8 +166,7 @@ class SpectralClustering(Clusterer):
             least = most = check_count("n_clusters", self.n_clusters)
         if self.n_landmarks is not None:
             check_count("n_landmarks", self.n_landmarks, least=least)
-        options = self.n_neighbors, self.scale_neighbor, self.gamma, self.n_landmarks
-        return Settings(least, most, affinity, *options, seed_from(self.random_state))
+        return Settings(least, most, affinity, **options, seed=seed_from(self.random_state))
 
     def _keep(self, result: Result) -> None:
         found, nearby = result.partition, result.vertices.nearby
