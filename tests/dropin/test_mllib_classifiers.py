@@ -52,6 +52,13 @@ def test_lbfgs_finds_mllibs_optimum(sc, settings):
     assert (mine.numFeatures, mine.numClasses) == (real.numFeatures, real.numClasses)
 
 
+def test_a_penalised_intercept_on_the_executors(sc, request):
+    settings = {"data": labeled(sc, THREE), "regParam": 0.3, "intercept": True, "numClasses": 3}
+    on_driver = coefficients(ours.LogisticRegressionWithLBFGS.train(**settings))
+    request.getfixturevalue("on_executors")
+    assert_allclose(coefficients(ours.LogisticRegressionWithLBFGS.train(**settings)), on_driver, atol=1e-6)
+
+
 def test_a_class_may_have_no_rows(sc):
     def objective(weights):
         margins = np.column_stack([np.zeros(len(X)), X @ weights.reshape(2, 3).T])

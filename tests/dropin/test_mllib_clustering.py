@@ -151,6 +151,14 @@ def test_singular_mixtures_of_sparks_predict_and_go_on(sc, tmp_path):
     assert_allclose(parameters(mine), parameters(real), atol=1e-6)
 
 
+def test_a_saved_mixture_keeps_a_column_that_spark_would_ignore(sc, tmp_path):
+    rows = np.column_stack([1e9 * X[:, 2], X[:, 0] + 50 * (np.arange(len(X)) % 2)])
+    model = ours.GaussianMixture.train(sc.parallelize(list(rows), 1), 2, seed=0)
+    model.save(sc, f"{tmp_path}/model")
+    labels = list(map(ours.GaussianMixtureModel.load(sc, f"{tmp_path}/model").predict, rows))
+    assert adjusted_rand_score(np.arange(len(X)) % 2, labels) == 1
+
+
 def test_mixture_is_sound_in_many_columns(sc):
     truth = np.arange(1000) % 2
     points = sc.parallelize(list(np.random.default_rng(1).normal(size=(1000, 40)) + 8 * truth[:, None]), 1)
