@@ -158,3 +158,23 @@ def test_a_high_accuracy_does_not_hide_a_rare_class(command):
     printed = command("train t.csv --target y --method logistic")
     for part in ("not clearly better", "scores 50.0%", "misses most rows of leaves", "be tested: lone"):
         assert part in printed
+
+
+@pytest.mark.parametrize("n_rows", [200, 1500])
+def test_copied_rows_do_not_raise_the_score(command, n_rows):
+    r = rng(0)
+    noise = pd.DataFrame(r.integers(50, size=(n_rows, 3)), columns=[*"abc"])
+    noise = noise.assign(d=r.choice([*"pqrs"], n_rows), y=r.integers(2, size=n_rows))
+    pd.concat([noise] * 3).to_csv("t.csv", index=False)
+    found = command.json("train t.csv --target y --method tree")
+    assert abs(found["accuracy"] - 0.5) < 0.1
+    assert (
+        f"({3 * n_rows - len(noise.drop_duplicates([*'abcd'])):,}) were held out together"
+        in found["notes"][-1]
+    )
+
+
+def test_rows_that_are_equal_by_chance_are_held_out_singly(command):
+    codes = rng(0).integers(50, size=400)
+    pd.DataFrame({"a": codes, "y": codes % 2}).to_csv("t.csv", index=False)
+    assert command.json("train t.csv --target y --method tree")["accuracy"] > 0.97

@@ -68,8 +68,9 @@ class Reading:
         from shoal.io.tables import ReadOptions, open_table
 
         given = {name: value for name, value in vars(self).items() if name not in ("memory", "temp_dir")}
-        missing = tuple(mark.strip() for marks in self.missing or () for mark in marks.split(","))
-        options = ReadOptions(**given | {"missing": missing or None})
+        if self.missing:
+            given["missing"] = tuple(mark.strip() for mark in ",".join(self.missing).split(","))
+        options = ReadOptions(**given)
         return open_table(files if len(files) > 1 else files[0], options, same_columns=same_columns)
 
     def scan(self, table: "Table", columns: list[str] | None = None) -> "Scan":

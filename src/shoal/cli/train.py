@@ -123,6 +123,10 @@ def train(
                 learner.seed,
                 lambda fold, count: status("Training, with some rows held out", fold / (count + 1)),
             )
+            if scores.n_copies:
+                notes.append(
+                    f"Rows that repeat an earlier one ({scores.n_copies:,}) were held out together with it."
+                )
             if model_file is not None:
                 status("Training on all the rows")
                 model.fit(data).preparation_ = rows.preparation

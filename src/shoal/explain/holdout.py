@@ -14,12 +14,10 @@ from shoal.data.categories import as_text
 from shoal.data.dataset import Dataset
 from shoal.data.dense import DenseRows
 from shoal.data.sampling import draw_exactly
+from shoal.explain.folds import FOLDS, SMALL, Held, choose_folds
 from shoal.explain.training import interval
-from shoal.kernels.draws import subseed, uniform
+from shoal.kernels.draws import subseed
 
-FOLDS = 5
-#: Up to this many rows, a fifth of them says little, so each fifth is held out in turn.
-_SMALL = 2000
 _ROWS_TO_SHUFFLE = 2000
 _MOST_SHUFFLED_COLUMNS = 200
 _TOO_GOOD = 0.99
@@ -38,6 +36,8 @@ class Evaluation:
     n_folds: int
     #: Columns whose value alone settles the class.
     giveaways: list[str]
+    #: Rows that repeat an earlier one, and were held out with it.
+    n_copies: int
 
     @property
     def accuracy(self) -> float:
@@ -73,15 +73,14 @@ def evaluate(
     `original` holds the same rows before `prepare`, and its columns are those whose importance is measured.
     """
     data.require_memory(32 * len(classes) ** 2, f"a table of {len(classes):,} classes", "group the rare ones")
-    is_small = data.n_rows <= _SMALL
-    folds = _even_folds(data, classes, seed) if is_small else _Drawn(subseed(seed, "held out"))
+    folds, n_copies = choose_folds(original, classes, seed)
     names = [*(original.schema.feature_names or (f"x{j}" for j in range(original.n_features)))]
     by_shuffling = not original.schema.sparse and len(names) <= _MOST_SHUFFLED_COLUMNS
     confusion, importances = np.zeros((len(classes), len(classes)), np.int64), np.zeros(len(names))
-    n_folds = FOLDS if is_small else 1
+    n_folds = FOLDS if data.n_rows <= SMALL else 1
     for fold in range(n_folds):
         on_fold(fold, n_folds)
-        held = _Held(folds, fold)
+        held = Held(folds, fold)
         model = clone(estimator).fit(data.derive(held.without, weighted=True))
         scorer = model._fitted_scorer()
         with model._threads():
@@ -104,7 +103,7 @@ def evaluate(
     is_too_good = by_shuffling and confusion.trace() >= _TOO_GOOD * confusion.sum()
     giveaways = _giveaways(original, names, classes, seed) if is_too_good else []
     return Evaluation(
-        classes.labels, confusion, int(classes.counts.argmax()), ranked, note, n_folds, giveaways
+        classes.labels, confusion, int(classes.counts.argmax()), ranked, note, n_folds, giveaways, n_copies
     )
 
 
@@ -123,44 +122,6 @@ def _giveaways(original: Dataset, names: Sequence[str], classes: Classes, seed: 
     return found
 
 
-@dataclass(frozen=True)
-class _Drawn:
-    seed: int
-
-    def __getitem__(self, positions: np.ndarray) -> np.ndarray:
-        return (FOLDS * uniform(self.seed, positions)).astype(np.intp)
-
-
-def _even_folds(data: Dataset, classes: Classes, seed: int) -> np.ndarray:
-    """Each row's fold, with every class spread evenly. A class's only row is never held out."""
-    found = data.collect(_Coded(classes.labels))["code"]
-    order = np.lexsort((np.random.default_rng(seed).random(len(found)), found))
-    folds = np.argsort(order) % FOLDS
-    return np.where((found >= 0) & (classes.counts[found] > 1), folds, -1)
-
-
-@dataclass(frozen=True)
-class _Coded:
-    labels: np.ndarray
-
-    def __call__(self, block: Block) -> dict[str, np.ndarray]:
-        return {"code": np.where(block.weights > 0, codes_of(target_of(block), self.labels), -1)}
-
-
-@dataclass(frozen=True)
-class _Held:
-    """Flags the rows of one fold."""
-
-    folds: np.ndarray | _Drawn
-    fold: int
-
-    def __call__(self, block: Block) -> np.ndarray:
-        return (self.folds[block.positions] == self.fold) & (block.weights > 0)
-
-    def without(self, block: Block) -> Block:
-        return replace(block, weight=block.weights * ~self(block))
-
-
 @dataclass
 class _Confusion(Sums):
     table: np.ndarray
@@ -172,7 +133,7 @@ class _Confuse:
     #: The place among `labels` of each of the model's own classes.
     places: np.ndarray
     labels: np.ndarray
-    held: _Held
+    held: Held
 
     def __call__(self, block: Block) -> _Confusion:
         table = np.zeros((len(self.labels), len(self.labels)), np.int64)

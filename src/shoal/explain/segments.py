@@ -7,19 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from shoal.cluster.kmeans.estimator import KMeans
 from shoal.data.block import Block, Sums
 from shoal.data.centers import Centers
 from shoal.data.dataset import After, Dataset, format_bytes
 from shoal.data.memory import MemoryDataset
 from shoal.data.sampling import draw_exactly
-from shoal.explain.choose import Choice, choose_k, compare_ks
+from shoal.explain.choose import Choice, choose_k, has_groups
 from shoal.explain.labels import Predicted, cluster_count, labels_of
 from shoal.explain.scores import SumRows
 from shoal.kernels.draws import subseed
-
-_ROWS_FOR_A_VERDICT = 1000
-_MOST_JUDGED_CLUSTERS, _MOST_JUDGED_COLUMNS = 30, 64
 
 
 @dataclass(frozen=True)
@@ -54,21 +50,8 @@ def find_segments(
         is_hard = is_whole and hasattr(model, "inertia_")
         sizes = model.cluster_sizes_ if is_hard else _run(data, model, SumRows(cluster_count(model))).sizes
         model.renumber(np.argsort(-sizes, kind="stable"))
-    clear = choice.clear if choice else _has_groups(model, data)
+    clear = choice.clear if choice else has_groups(model, data)
     return Segments(model, choice, n_fitted, _cost(model, data, is_whole), clear)
-
-
-def _has_groups(model: Any, data: Dataset) -> bool | None:
-    """For a given k, where the method looks for round clusters and a small sample can tell."""
-    sizes, k = model.cluster_sizes_, cluster_count(model)
-    is_round = hasattr(model, "inertia_") or hasattr(model, "objective_")
-    is_modest = 2 <= k <= _MOST_JUDGED_CLUSTERS and data.n_features <= _MOST_JUDGED_COLUMNS
-    if not (is_round and is_modest) or sizes.min() < max(10, sizes.sum() / 100):
-        return None
-    judge = KMeans(metric=model.metric, random_state=model.random_state)
-    with _fitted_rows(data, _ROWS_FOR_A_VERDICT, model.random_state) as rows:
-        # The given k may simply be the wrong one, so others are tried before the verdict is no.
-        return compare_ks(judge, rows, [k]).clear or compare_ks(judge, rows).clear
 
 
 @contextmanager

@@ -43,12 +43,12 @@ def remove_abandoned_drafts(path: str | os.PathLike[str]) -> None:
     is_folder = target.is_dir()
     for draft in target.rglob(".shoal-*") if is_folder else target.parent.glob(".shoal-*"):
         match = _DRAFT.fullmatch(draft.name)
-        if match and (is_folder or match[2] == target.name[-_NAME_KEPT:]) and _has_ended(int(match[1])):
+        if match and (is_folder or match[2] == target.name[-_NAME_KEPT:]) and has_ended(int(match[1])):
             with suppress(OSError):
                 draft.unlink()
 
 
-def _has_ended(process: int) -> bool:
+def has_ended(process: int) -> bool:
     if os.name != "posix":  # Elsewhere no signal merely asks.
         return False
     try:

@@ -46,7 +46,8 @@ def _suspects(ranks: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
         stop = start + _COLUMNS_AT_ONCE
         least = np.maximum(_COPY_RANKS - slack[start:stop, None] - slack[:stop], 0.3)
         close = np.tril(np.abs(units[:, start:stop].T @ units[:, :stop]) >= least, start - 1)
-        yield from ((start + row, np.flatnonzero(close[row])) for row in np.flatnonzero(close.any(axis=1)))
+        for row in np.flatnonzero(close.any(axis=1)).tolist():
+            yield start + row, np.flatnonzero(close[row])
 
 
 def _likeness(values: np.ndarray, one: int, others: np.ndarray) -> np.ndarray:
