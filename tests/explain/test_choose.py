@@ -45,6 +45,23 @@ def test_noise_has_no_groups(kind, n, d, flags):
     assert compare_ks(KMEANS, np.c_[X / X.std(axis=0), rng(0).random((n, flags)) < 0.4]).clear is False
 
 
+@pytest.mark.parametrize("method", ["KMeans", "BisectingKMeans"])
+def test_a_stray_row_neither_makes_nor_hides_groups(method):
+    estimator = getattr(shoal, method)(random_state=0)
+    choice = shoal.choose_k(estimator, np.r_[B, [[1e4, 0, 0, 0]]], range(2, 7))
+    assert (choice.best_k, choice.clear) == (4, True) and recovers(choice.best_estimator.labels_[:-1], 3)
+    assert "too few rows: 2" in choice.summary()
+    assert compare_ks(estimator, np.r_[rng(0).normal(size=(300, 3)), [[100, 0, 0]]]).clear is False
+
+
+def test_copied_or_heavy_rows_are_no_groups():
+    X = rng(0).normal(size=(900, 3))
+    choices = [compare_ks(KMEANS, X[:90].repeat(count, axis=0)) for count in (2, 15)]
+    choices.append(shoal.choose_k(KMEANS, X, sample_weight=rng(1).lognormal(0, 1.5, 900)))
+    assert [(each.clear, max(each.scores)) for each in choices] == [(False, 10)] * 3
+    assert compare_ks(KMEANS, B.repeat(2, axis=0)).best_k == 3
+
+
 def test_correlation_is_not_groups():
     assert compare_ks(KMEANS, rng(0).normal(size=(500, 4)) + 2 * rng(1).normal(size=(500, 1))).clear is False
 

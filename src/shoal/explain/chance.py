@@ -25,6 +25,8 @@ from shoal.explain.projection import principal_axes
 from shoal.explain.silhouette import Distances, as_matrix
 from shoal.kernels.draws import subseed
 
+#: Among `ENOUGH_ROWS` or more, fewer rows than `LEAST_GROUP` are strays, and no group.
+ENOUGH_ROWS, LEAST_GROUP = 30, 3
 _ROWS = 1000
 _MOST_COLUMNS, _AXES = 64, 30
 _MOST_KS = 9
@@ -68,7 +70,8 @@ class Trial:
         values = as_matrix(rows)
         if not self.as_given:
             values = principal_axes(values, np.ones(len(rows)), min(_AXES, len(rows) - 1))[0]
-        self._rows, self._data, self._seed = Block(DenseRows(values)), data, seed
+        self._rows = Block(DenseRows(_without_strays(_without_copies(values))))
+        self._data, self._seed = data, seed
 
     @cached_property
     def _blocks(self) -> list[Block]:
@@ -136,6 +139,26 @@ def _even_rows(data: Dataset, size: int, seed: int) -> Rows:
     running = np.cumsum(block.weights)
     steps = (np.arange(len(block)) + 0.5) * running[-1] / len(block)
     return block.rows.take(running.searchsorted(steps))
+
+
+def _without_copies(values: np.ndarray) -> np.ndarray:
+    """A row that was entered twice, or is heavy, would pass for a tight group that no look-alike has."""
+    distinct, first, which, counts = np.unique(values, True, True, True, axis=0)
+    if not ENOUGH_ROWS <= len(distinct) < len(values):
+        return values
+    # Where columns have few values, as ratings and ages do, equal rows are no copies.
+    if sum(len(np.unique(column)) > 0.8 * len(distinct) for column in distinct.T) < 2:
+        return values
+    is_common = counts > len(values) / 10
+    return values[np.isin(np.arange(len(values)), first) | is_common[which.ravel()]]
+
+
+def _without_strays(values: np.ndarray) -> np.ndarray:
+    """A far row or two, such as a typing error, split off with a perfect score, but make no group."""
+    if len(values) < ENOUGH_ROWS:
+        return values
+    away = np.linalg.norm(values - np.median(values, axis=0), axis=1)
+    return values[away <= 2 * np.sort(away)[-LEAST_GROUP]]
 
 
 def _links_cut(block: Block, labels: np.ndarray) -> int:

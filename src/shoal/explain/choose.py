@@ -44,6 +44,8 @@ class Comparison:
     #: The silhouettes of such look-alikes at some k, where they compare with `scores`.
     by_chance: dict[int, float] = field(repr=False)
     n_sampled: int = field(repr=False)
+    #: The values of k whose scores rest on clusters of too few rows.
+    unsound: tuple[int, ...] = field(repr=False)
 
     @property
     def best_k(self) -> int:
@@ -60,7 +62,7 @@ class Comparison:
 
     @property
     def passed_over(self) -> list[int]:
-        """The values of k that outscore the best only by chance or, in a mixture, by fitting a few rows."""
+        """The values of k that outscore the best only by chance, or by fitting a few rows."""
         sign = 1 if self.higher_is_better else -1
         return [k for k in self.scores if sign * (self.scores[k] - self.scores[self.best_k]) > 1e-9]
 
@@ -89,9 +91,9 @@ class Comparison:
         if self.runners_up:
             others = listed([f"{other} ({self._shown(other)})" for other in self.runners_up])
             sentences.append(f"Next best{f' by {self.criterion}' * (self.clear is False)}: {others}.")
-        if self.passed_over:
-            reason = "on clusters of too few rows" if self.criterion == "BIC" else "hardly above chance"
-            sentences.append(f"Passed over, with a better score but {reason}: {listed(self.passed_over)}.")
+        for is_unsound, reason in enumerate(["hardly above chance", "on clusters of too few rows"]):
+            if passed := [each for each in self.passed_over if (each in self.unsound) == is_unsound]:
+                sentences.append(f"Passed over, with a better score but {reason}: {listed(passed)}.")
         if self.faint:
             sentences.append("The groups are faint: rows differ nearly as much within them as between them.")
         if self.at_limit and self.clear is not False:
@@ -224,9 +226,9 @@ def _compare(
                 evidence.clear or _finds_shapes(estimator, criterion, trial, ranking[0])
             )
             if clear and criterion.round_clusters:
-                ranking = _chance_last(ranking, evidence)
+                ranking = sorted(_chance_last(ranking, evidence), key=scored.unsound.__contains__)
     about = criterion.name, criterion.meaning, criterion.higher_is_better, criterion.tolerance
-    return Comparison(scores, ranking, *about, clear, by_chance, scored.n_sampled)
+    return Comparison(scores, ranking, *about, clear, by_chance, scored.n_sampled, scored.unsound)
 
 
 def _finds_shapes(estimator: Any, criterion: Criterion, trial: Trial, k: int) -> bool:

@@ -15,6 +15,7 @@ from shoal.data.dataset import Dataset, Result
 from shoal.data.dense import DenseRows
 from shoal.data.memory import MemoryDataset
 from shoal.data.sampling import sample_limit
+from shoal.explain.chance import ENOUGH_ROWS, LEAST_GROUP
 from shoal.explain.methods import check_clusterer, kind_of
 from shoal.explain.silhouette import Distances
 from shoal.kernels.draws import subseed
@@ -57,6 +58,11 @@ class Sweep:
         with self.rows() as rows:
             return rows.each(fit_and_judge, self.ks[::-1])[::-1]  # The slowest go first.
 
+    def scored(self, judged: list[tuple[float, bool]]) -> Scored:
+        """From each k's score, and whether that rests on too few rows."""
+        scores, unsound = zip(*judged, strict=True)
+        return Scored(list(scores), len(self.sample), tuple(compress(self.ks, unsound)))
+
     def rows(self) -> Dataset:
         return MemoryDataset.of(self.sample, self.data.n_jobs)
 
@@ -77,11 +83,16 @@ def _ask(predict: Callable[[Dataset], np.ndarray], block: Block) -> np.ndarray:
         return predict(rows)
 
 
+def _judge(judges: Distances, labels: np.ndarray, emphasis: np.ndarray | float = 1.0) -> tuple[float, bool]:
+    """The silhouette, and whether it comes from nothing but setting a stray row or two aside."""
+    n_groups = np.count_nonzero(np.bincount(labels) >= LEAST_GROUP)
+    return judges.silhouette(labels, emphasis), len(labels) >= ENOUGH_ROWS and n_groups < 2
+
+
 def _silhouettes(estimator: Any, data: Dataset, ks: list[int]) -> Scored:
     sweep = Sweep(estimator, data, ks)
     judges = sweep.distances()
-    scores = sweep.each_fit(lambda model, _: judges.silhouette(_ask(model.predict, judges.block)))
-    return Scored(scores, len(sweep.sample))
+    return sweep.scored(sweep.each_fit(lambda model, _: _judge(judges, _ask(model.predict, judges.block))))
 
 
 def _silhouettes_of_cuts(estimator: Any, data: Dataset, ks: list[int]) -> Scored:
@@ -90,7 +101,7 @@ def _silhouettes_of_cuts(estimator: Any, data: Dataset, ks: list[int]) -> Scored
     with sweep.rows() as rows:
         tree = with_k(estimator, ks[-1]).fit(rows)
     cuts = (tree.cut(min(k, len(tree.cluster_centers_))) for k in ks)
-    return Scored([judges.silhouette(_ask(cut.predict, judges.block)) for cut in cuts], len(sweep.sample))
+    return sweep.scored([_judge(judges, _ask(cut.predict, judges.block)) for cut in cuts])
 
 
 def _fuzzy_silhouettes(estimator: Any, data: Dataset, ks: list[int]) -> Scored:
@@ -101,12 +112,12 @@ def _fuzzy_silhouettes(estimator: Any, data: Dataset, ks: list[int]) -> Scored:
     sweep = Sweep(estimator, data, ks)
     judges = sweep.distances()
 
-    def score(model: Any, _: Dataset) -> float:
+    def score(model: Any, _: Dataset) -> tuple[float, bool]:
         memberships = _ask(model.predict_proba, judges.block)
         second, first = np.sort(memberships, axis=1)[:, -2:].T
-        return judges.silhouette(memberships.argmax(axis=1).astype(np.int32), first - second + 1e-12)
+        return _judge(judges, memberships.argmax(axis=1).astype(np.int32), first - second + 1e-12)
 
-    return Scored(sweep.each_fit(score), len(sweep.sample))
+    return sweep.scored(sweep.each_fit(score))
 
 
 def _bics(estimator: Any, data: Dataset, ks: list[int]) -> Scored:
@@ -120,8 +131,7 @@ def _bics(estimator: Any, data: Dataset, ks: list[int]) -> Scored:
         counts = np.bincount(model.labels_[sweep.sample.weights > 0], minlength=model.n_components)
         return model.bic(rows), bool(((counts > 0) & (counts < fewest)).any())
 
-    scores, collapsed = zip(*sweep.each_fit(judge), strict=True)
-    return Scored(list(scores), len(sweep.sample), tuple(compress(ks, collapsed)))
+    return sweep.scored(sweep.each_fit(judge))
 
 
 def _blurred(values: np.ndarray, seed: int) -> DenseRows:
