@@ -300,6 +300,11 @@ def test_a_dump_beside_its_clusters_can_be_written_again():
     assert len(Path("out/clusters-1-final/dump.txt").read_text().splitlines()) == 3
 
 
+def test_a_dump_to_standard_output_replaces_no_file():
+    mahout(JOB)
+    assert mahout("clusterdump -i seeds -o /dev/stdout") == mahout("clusterdump -i seeds")
+
+
 def test_drawn_seeds_outrank_the_clusters_that_mahout_would_have_deleted():
     mahout(JOB)
     shutil.copytree("out/clusters-1", "start")

@@ -168,7 +168,7 @@ def clusterdump(
     terms = read_dictionary(dictionary, dictionary_type == "sequencefile") if dictionary else None
     dump = Dump(terms, read_points(points, most_points) if points else None, n_words, width)
     lines = (line for cluster in clusters for line in getattr(dump, form.lower())(cluster))
-    if output:
+    if output and output not in ("-", "/dev/stdout"):  # That may stand for a log, which must not be replaced.
         write_dump(output, lines, dictionary)
     else:
         for line in lines:
