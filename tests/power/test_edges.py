@@ -160,3 +160,28 @@ def test_too_many_clusters_or_vertices_are_refused(tmp_path):
     pd.DataFrame(np.arange(400_000).reshape(-1, 2), columns=["a", "b"]).to_parquet(tmp_path / "e.parquet")
     with pytest.raises(ValueError, match="over 400,000 vertices"):
         fit(shoal.scan(tmp_path / "e.parquet", memory="64MB"))
+
+
+TRIANGLES = [(0, 1), (1, 2), (2, 0), (2, 3), (3, 4), (4, 5), (5, 3)]
+
+
+@pytest.mark.parametrize("form", [set, iter, lambda edges: dict.fromkeys(edges).keys()])
+def test_any_collection_of_edges_is_read(form):
+    labels = PowerIterationClustering(2, random_state=0).fit_predict(form(TRIANGLES))
+    assert labels.tolist() == [0, 0, 0, 1, 1, 1]
+
+
+def test_columns_may_be_labelled_by_numbers():
+    edges = pd.DataFrame(TRIANGLES).assign(note="x")
+    labels = PowerIterationClustering(2, random_state=0).fit_predict(edges, columns=[0, 1])
+    assert labels.tolist() == [0, 0, 0, 1, 1, 1]
+
+
+@pytest.mark.parametrize("name", ["calls", "weight"])
+def test_a_column_of_counts_is_not_the_similarity_too(name):
+    edges, counts = pd.DataFrame(TRIANGLES, columns=["src", "dst"]), np.arange(1.0, 8)
+    by_name = PowerIterationClustering(2, random_state=0).fit(
+        edges.assign(**{name: counts}), sample_weight=name
+    )
+    expected = PowerIterationClustering(2, random_state=0).fit(edges, sample_weight=counts)
+    assert_array_equal(by_name.embedding_, expected.embedding_)

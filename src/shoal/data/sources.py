@@ -87,12 +87,8 @@ def _from_pandas(frame: Any, request: Request) -> tuple[Any, tuple[str, ...] | N
     names = labels if named else None
     kinds = set(frame.dtypes.tolist())
     plain = all(isinstance(kind, np.dtype) and kind.kind in "biufc" for kind in kinds)
-    if (
-        plain
-        and (len(kinds) <= 1 or frame.size < 1 << 20)
-        and request.columns in (None, labels)
-        and not by_name
-    ):
+    as_it_stands = request.columns in (None, labels) and not by_name
+    if plain and as_it_stands and (len(kinds) <= 1 or frame.size < 1 << 20):
         return frame.to_numpy(None if len(kinds) <= 1 else working_type(*kinds)), names
     import pyarrow as pa
 
@@ -146,6 +142,8 @@ def _table_reader(X: Any, request: Request) -> tuple[Reader, int, int, Schema]:
 def _matrix_reader(
     X: Any, request: Request, columns: tuple[str, ...] | None
 ) -> tuple[Reader, int, int, Schema]:
+    if request.carry == "all":
+        raise ValueError(f"{request.estimator} cannot read a {type(X).__name__}; pass a table")
     for name in (request.weight, request.target, *request.carry[:1]):
         if isinstance(name, str):
             raise ValueError(f"X has no named columns, so {name!r} names nothing; pass an array of values")

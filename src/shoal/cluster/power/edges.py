@@ -49,11 +49,16 @@ def _squared(block: Block) -> Block:
 
 
 @contextmanager
-def open_graph(data: Dataset, columns: Sequence[str] | None, size: int | None) -> Iterator[Graph]:
-    """Number the vertices of the edges in `data`. A matrix's vertices are 0 up to its `size`."""
+def open_graph(
+    data: Dataset, columns: Sequence[str] | None, size: int | None, counts: str | None = None
+) -> Iterator[Graph]:
+    """Number the vertices of the edges in `data`. A matrix's vertices are 0 up to its `size`.
+
+    The column that `counts` the edges is their sample weight already, so it is not taken as their similarity.
+    """
     surveys = data.run(_survey).items
     types = [kinds for kinds, _ in surveys]
-    names = choose_columns(list(types[0]), columns)
+    names = choose_columns([name for name in types[0] if columns is not None or name != counts], columns)
     reader = _Reader(names, _id_type([kinds[name] for kinds in types for name in names[:2]]))
     ids = None if size is None else np.arange(size)
     if data.in_memory or sum(size for _, size in surveys) <= min(_MOST_GATHERED_BYTES, data.memory // 8):

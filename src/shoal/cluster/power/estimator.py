@@ -106,7 +106,8 @@ class PowerIterationClustering(Estimator):
         table, size = as_edge_table(edges)
         with self._fitting(table, sample_weight=sample_weight) as data:
             self.n_edges_ = data.n_rows
-            with open_graph(data, columns, size) as graph:
+            counts = sample_weight if isinstance(sample_weight, str) else None
+            with open_graph(data, columns, size, counts) as graph:
                 self._keep(fit_power(graph, settings, self._watcher(self.callback, objective="change_")))
             _ = self.cluster_sizes_, self.embedding_
             del self._result  # It holds the edges.

@@ -1,6 +1,6 @@
 """The forms in which a graph may be given, and which of a table's columns are what."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,12 +20,13 @@ _NO_SIMILARITY = ("id", "type", "label", "time", "timestamp", "date", "year")
 
 
 def as_edge_table(graph: Any) -> tuple[Any, int | None]:
-    """Arrays, lists and matrices as a table of edges, and other input as it is; with a matrix's size."""
+    """Collections and matrices as a table of edges, and other input as it is; with a matrix's size."""
     if scipy.sparse.issparse(graph):
         return _from_matrix(graph)
-    if isinstance(graph, list | tuple):
+    is_table = isinstance(graph, np.ndarray) or hasattr(graph, "columns") or hasattr(graph, "schema")
+    if isinstance(graph, Collection | Iterator) and not (is_table or isinstance(graph, str)):
         # Through one NumPy type, a float weight would round the large ids beside it.
-        graph = np.array(graph, dtype=object)
+        graph = np.array(list(graph), dtype=object)
     if not isinstance(graph, np.ndarray):
         return graph, None
     if graph.size == 0:
@@ -67,7 +68,7 @@ def choose_columns(names: Sequence[str], given: Sequence[str] | None) -> tuple[s
     if given is not None:
         if isinstance(given, str) or len(given) not in (2, 3):
             raise ValueError(f"columns={given!r} must name the source, the target and perhaps the similarity")
-        for name in given:
+        for name in (given := [str(name) for name in given]):
             if name not in names:
                 raise ValueError(f"the edges have no column {name!r}; their columns are {listing}")
         return tuple(given)
