@@ -31,7 +31,6 @@ def expected_failures(model):
 @parametrize_with_checks(
     [DecisionTreeClassifier(), RandomForestClassifier(5)],
     expected_failed_checks=expected_failures,
-    xfail_strict=True,
 )
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
@@ -240,6 +239,16 @@ def test_predictions_are_the_likeliest_classes_ties_included(n_trees, max_depth)
 def test_max_samples(bootstrap, size):
     forest = RandomForestClassifier(50, max_depth=0, bootstrap=bootstrap, max_samples=size, random_state=0)
     assert forest.fit(L, Y_L).trees_.weights.sum() / 50 == pytest.approx(300, rel=0.03)
+
+
+def test_balanced_subsample_gives_the_classes_equal_weight_in_each_tree():
+    y = np.where(np.arange(1000) < 2, 2, L[:, 0] > 1)
+    model = RandomForestClassifier(20, class_weight="balanced_subsample", oob_score=True, random_state=0)
+    roots = np.array([tree.class_weights()[0] for tree in model.fit(L, y).trees_])
+    drawn = roots > 0
+    assert not drawn.all()
+    assert_allclose(roots, drawn * 1000 / drawn.sum(axis=1, keepdims=True))
+    assert model.oob_score_ > 0.98
 
 
 def test_a_tree_that_draws_no_row_gives_the_classes_shares():

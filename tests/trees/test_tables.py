@@ -12,7 +12,7 @@ from sklearn.base import clone
 
 import shoal
 from shoal import DecisionTreeClassifier, RandomForestClassifier
-from shoal.classify.trees import fit
+from shoal.classify.trees import bagging, fit
 from shoal.data.categories import MOST_COUNTED, category_codes, find_categories
 from shoal.data.request import Request
 from shoal.data.sources import as_source
@@ -93,13 +93,16 @@ def test_every_kind_of_table_gives_the_same_rules(tmp_path):
     assert declared.fit(shoal.scan(tmp_path / "a.csv"), "y").to_text() == rules
 
 
-def test_a_forest_grown_from_files_by_passes_is_the_one_grown_in_memory(tmp_path, monkeypatch):
+@pytest.mark.parametrize("class_weight", [None, "balanced_subsample"])
+def test_a_forest_grown_from_files_by_passes_is_the_one_grown_in_memory(class_weight, tmp_path, monkeypatch):
     frame, y = customers(6000)
+    frame["shop"] = rng(2).zipf(1.3, 6000).astype(str)
     frame = frame.assign(region=frame["region"].astype(str), w=rng(1).random(6000), y=np.roll(y, 1))
     for part, rows in enumerate(np.split(np.arange(6000), [100, 2500])):
         frame.iloc[rows].to_parquet(tmp_path / f"part-{part}.parquet", index=False)
     model = RandomForestClassifier(4, max_depth=7, max_samples=0.05, oob_score=True, random_state=0)
-    expected = clone(model).fit(frame, "y", "w")
+    expected = clone(model.set_params(class_weight=class_weight)).fit(frame, "y", "w")
+    monkeypatch.setattr(bagging, "_ROWS_AT_ONCE", 700)
     monkeypatch.setattr(fit, "_MOST_GATHERED", 100)
     model.fit(shoal.scan(tmp_path), "y", "w")
     assert_array_equal(model.trees_.nodes, expected.trees_.nodes)
@@ -130,6 +133,39 @@ def test_a_word_in_a_numeric_column_is_refused(columns):
     model = DecisionTreeClassifier().fit(frame[columns], y)
     with pytest.raises(ValueError, match=r"column 'age' .*numbers"):
         model.predict(pd.DataFrame({"age": ["old"], "plan": ["free"]}))
+
+
+@pytest.mark.parametrize("rows_each", [1, 2, 5])
+@pytest.mark.parametrize("class_weight", [None, "balanced"])
+def test_a_column_of_ids_changes_no_rule(rows_each, class_weight, tmp_path):
+    frame = pd.DataFrame({"x": rng(0).normal(size=1000)})
+    y = frame["x"] + rng(1).normal(size=1000) > 1
+    model = DecisionTreeClassifier(max_depth=3, class_weight=class_weight)
+    rules = model.fit(frame, y).to_text()
+    frame["id"] = [f"u{row // rows_each}" for row in range(1000)]
+    assert model.fit(frame, y).to_text() == rules
+    model.save(tmp_path / "a.shoal")
+    assert_array_equal(shoal.load(tmp_path / "a.shoal").predict(frame), model.predict(frame))
+    assert "id in" in model.set_params(categorical_features=["id"]).fit(frame, y).to_text()
+
+
+def test_rare_categories_that_tell_the_class_are_kept():
+    shops = np.arange(300) % 100
+    frame, y = pd.DataFrame({"shop": [f"s{shop}" for shop in shops]}), shops % 3
+    assert DecisionTreeClassifier().fit(frame, y).score(frame, y) == 1
+    assert DecisionTreeClassifier().fit(frame[:100], y[:100], np.full(100, 3)).score(frame, y) == 1
+
+
+@pytest.mark.parametrize("values", [[False, True], [10**10, 10**15 + 1], [-0.0, 1e12], [0.1, 1e30]])
+@pytest.mark.parametrize("kinds", [("category", None), (None, "category"), ("str", None)])
+def test_a_value_is_the_same_in_a_plain_column_and_among_categories(values, kinds):
+    plain = pd.DataFrame({"a": values * 2, "b": "word"})
+    fitted, new = (plain.astype({"a": kind}) if kind else plain for kind in kinds)
+    if kinds[0] == "str":
+        fitted["a"] = fitted["a"].str.removesuffix(".0").replace("-0", "0")
+    for y in ([0, 1, 0, 1], [1, 0, 1, 0]):
+        assert_array_equal(DecisionTreeClassifier().fit(fitted, y, [1, 2, 1, 2]).predict(new), y)
+        assert_array_equal(DecisionTreeClassifier().fit(fitted, y, [2, 1, 2, 1]).predict(new), y)
 
 
 def test_dates_and_ids_are_refused_by_name():

@@ -29,10 +29,19 @@ def category_codes(cells: Any, categories: np.ndarray) -> np.ndarray:
 def as_text(cells: Any) -> pa.Array:
     """An Arrow or NumPy array as trimmed text, in which 3, 3.0 and "3" agree. Blanks and NaN are null."""
     cells = pa.array(cells, from_pandas=True) if isinstance(cells, np.ndarray) else cells
+    if pa.types.is_dictionary(cells.type) and pa.types.is_floating(cells.type.value_type):
+        cells = cells.cast(cells.type.value_type)
     if pa.types.is_floating(cells.type):
-        cells = pc.if_else(pc.is_nan(cells), None, cells)
+        return _floats_as_text(cells)
     text = pc.utf8_trim_whitespace(cells.cast(pa.large_string()))
     return pc.if_else(pc.equal(text, ""), None, text)
+
+
+def _floats_as_text(cells: pa.Array) -> pa.Array:
+    text = pc.if_else(pc.is_nan(cells), None, cells).cast(pa.large_string())
+    # Arrow writes 10000000000.0 as 1e+10, and -0.0 as -0.
+    whole = pc.and_(pc.equal(pc.floor(cells), cells), pc.less(pc.abs(cells), 2.0**63))
+    return pc.coalesce(pc.if_else(whole, cells, None).cast(pa.int64()).cast(pa.large_string()), text)
 
 
 @dataclass

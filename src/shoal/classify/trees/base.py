@@ -2,6 +2,8 @@
 
 import math
 import numbers
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, ClassVar
 
@@ -9,14 +11,15 @@ import numpy as np
 
 from shoal.checks import check_array, check_choice, check_count, check_number, seed_from
 from shoal.classify.base import ProbabilisticClassifier
-from shoal.classify.classes import Classes
+from shoal.classify.classes import Classes, encode, find_classes
 from shoal.classify.trees.bagging import Bagging
 from shoal.classify.trees.bins import MOST_BINS, find_binning
-from shoal.classify.trees.columns import CodeText, find_columns, values_of
+from shoal.classify.trees.columns import CodeText, find_columns, named_features, values_of
 from shoal.classify.trees.detail import grow_in_enough_detail
 from shoal.classify.trees.fit import grow_trees
 from shoal.classify.trees.model import Trees
 from shoal.classify.trees.passes import Vote
+from shoal.classify.trees.rare import without_rare
 from shoal.classify.trees.sapling import Plan
 from shoal.data.dataset import Dataset
 from shoal.data.request import Request
@@ -59,6 +62,19 @@ class TreeClassifier(ProbabilisticClassifier):
         self._require_fit()
         return len(self.classes_)
 
+    @property
+    def _class_weight(self) -> Any:
+        """`class_weight` as it applies to all the rows, before any tree draws from them."""
+        subsample = isinstance(self.class_weight, str) and self.class_weight == "balanced_subsample"
+        return "balanced" if subsample else self.class_weight
+
+    @contextmanager
+    def _fitting_classes(self, X: Any, y: Any, sample_weight: Any) -> Iterator[tuple[Dataset, Classes]]:
+        with self._fitting(X, self._target(X, y), sample_weight) as given:
+            classes = find_classes(given)
+            self.classes_ = classes.labels
+            yield encode(given, classes, self._class_weight), classes
+
     def _check_limits(self) -> None:
         """Check, before any data is read, the parameters whose meaning does not depend on it."""
         check_choice("criterion", self.criterion, ("gini", "entropy", "log_loss"))
@@ -82,11 +98,15 @@ class TreeClassifier(ProbabilisticClassifier):
         max_samples: Any = None,
     ) -> tuple[Dataset, Bagging]:
         """Set `trees_` and `categories_`. Returns the rows with their text coded, and how trees drew them."""
-        seed, factors = seed_from(self.random_state), classes.factors(self.class_weight)
+        seed, factors = seed_from(self.random_state), classes.factors(self._class_weight)
         bagging = Bagging.of(classes, factors, seed, bootstrap, max_samples)
+        if self.class_weight == "balanced_subsample":
+            bagging = bagging.balanced_in_each_tree(data, n_trees)
         rules = self._rules(int(classes.counts.sum()), bagging.class_weights.sum() / bagging.unit)
-        self.categories_ = find_columns(data, self.categorical_features, self.max_bins or 0)
+        named = named_features(self.categorical_features, data.schema)
+        self.categories_ = find_columns(data, named, self.max_bins or 0)
         if data.schema.text:
+            self.categories_ |= without_rare(data, self._code_text(), named, factors)
             data = _with_total(data.derive(self._code_text(), text=()), data.total_weight)
         max_leaves = None if self.max_leaf_nodes is None else int(self.max_leaf_nodes)
 

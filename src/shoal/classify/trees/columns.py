@@ -15,11 +15,11 @@ from shoal.data.request import Schema
 USUAL_CATEGORIES = 4095
 
 
-def find_columns(data: Dataset, declared: Any, max_bins: int) -> dict[int, np.ndarray]:
-    """The sorted categories of each text feature and each `declared` one, in a pass if there are any."""
+def find_columns(data: Dataset, named: set[int], max_bins: int) -> dict[int, np.ndarray]:
+    """The sorted categories of each text feature and each `named` one, in a pass if there are any."""
     names = data.schema.feature_names or ()
     text = {feature: name for feature, name in enumerate(names) if name in data.schema.text}
-    features = sorted(_indices(declared, data.schema) | text.keys())
+    features = sorted(named | text.keys())
     if not features:
         return {}
     from shoal.data.categories import MOST_COUNTED, find_categories
@@ -36,7 +36,8 @@ def find_columns(data: Dataset, declared: Any, max_bins: int) -> dict[int, np.nd
     return categories
 
 
-def _indices(declared: Any, schema: Schema) -> set[int]:
+def named_features(declared: Any, schema: Schema) -> set[int]:
+    """The indices that `categorical_features` gives."""
     if declared is None:
         return set()
     given = np.atleast_1d(
@@ -92,14 +93,22 @@ class CodeText:
             cells = block.cells.get(name)
             if feature in self.categories:
                 _refuse_dates(name, cells)
-                # New rows may have only numbers, or nothing, in a column that had words.
-                codes = category_codes(
-                    values[:, feature] if cells is None else cells, self.categories[feature]
-                )
+                listed = self.categories[feature]
+                codes = category_codes(_cells(values[:, feature], listed) if cells is None else cells, listed)
                 values[:, feature] = np.where(codes < 0, np.nan, codes)
             elif cells is not None:
                 values[:, feature] = _numbers(name, cells)
         return replace(block, rows=DenseRows(values), cells={})
+
+
+def _cells(numbers: np.ndarray, listed: np.ndarray) -> np.ndarray:
+    """New rows may have only numbers, flags or nothing in a column that had words. Flags come as 0 and 1."""
+    if len(listed) > 2 or not {word.lower() for word in listed} <= {"false", "true"}:
+        return numbers
+    words = np.full(len(numbers), None)
+    for word in listed:
+        words[numbers == (word.lower() == "true")] = word
+    return words
 
 
 def _refuse_dates(name: str, cells: Any) -> None:
@@ -114,8 +123,11 @@ def _refuse_dates(name: str, cells: Any) -> None:
 def _numbers(name: str, cells: Any) -> np.ndarray:
     from shoal.data.categories import as_text
 
+    flags = getattr(cells.type, "value_type", cells.type) == "bool"
     try:
-        return as_text(cells).cast("float64").to_numpy(zero_copy_only=False)
+        return (
+            (cells.cast("bool") if flags else as_text(cells)).cast("float64").to_numpy(zero_copy_only=False)
+        )
     except ValueError as error:
         raise ValueError(
             f"column {name!r} held numbers when the model was fitted, but not now: {error}"

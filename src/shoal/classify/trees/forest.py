@@ -24,6 +24,8 @@ class RandomForestClassifier(TreeClassifier):
         How many rows a tree draws on average, with or without `bootstrap`. A float is a share.
     oob_score : bool
         Whether to score each row with the trees that did not draw it. That takes one more pass.
+    class_weight : dict, "balanced", "balanced_subsample" or None
+        "balanced_subsample" balances the classes among the rows that each tree draws, in one more pass.
     random_state : int, NumPy generator or None
 
     The others are those of `DecisionTreeClassifier`, but `max_features` defaults to "sqrt".
@@ -107,7 +109,7 @@ class RandomForestClassifier(TreeClassifier):
         with self._fitting_classes(X, y, sample_weight) as (given, classes):
             data, bagging = self._grow(given, classes, n_trees, bool(self.bootstrap), max_samples)
             if self.oob_score:
-                factors = classes.factors(self.class_weight)
+                factors = classes.factors(self._class_weight)
                 self._keep_out_of_bag(data.run(OutOfBag(self.trees_, bagging, factors, data.in_memory)))
         return self
 

@@ -35,7 +35,8 @@ class DecisionTreeClassifier(TreeClassifier):
         A numeric column is cut into at most this many bins. One with no more values than that is exact.
         None gives a column 255, or up to 65,535 if 255 would blur its classes.
     categorical_features : indices, names, flags or None
-        Numeric columns whose values are categories. A table's text and categorical columns always are.
+        Numeric columns whose values are categories. A table's text and categorical columns always are;
+        naming one keeps its rare categories, which may otherwise count as missing.
     class_weight : dict, "balanced" or None
     random_state : int, NumPy generator or None
         Matters only with `max_features`.
