@@ -168,6 +168,21 @@ def test_a_value_is_the_same_in_a_plain_column_and_among_categories(values, kind
         assert_array_equal(DecisionTreeClassifier().fit(fitted, y, [2, 1, 2, 1]).predict(new), y)
 
 
+def test_long_whole_numbers_find_their_categories_or_are_refused():
+    hashes = pd.DataFrame({"a": [2**62 + 1, 7, 7, -(2**60) - 1, 7]})
+    y = hashes["a"] == 7
+    assert DecisionTreeClassifier().fit(hashes.astype("category"), y).score(hashes, y) == 1
+    serials = pd.DataFrame({"a": [2**60, 2**60 + 1]})
+    with pytest.raises(ValueError, match="column 'a' has categories too long"):
+        DecisionTreeClassifier().fit(serials.astype("category"), [0, 1]).predict(serials)
+
+
+@pytest.mark.parametrize("new", [7, np.nan, "u7"])
+def test_a_column_with_no_category_left_takes_any_value(new):
+    frame = pd.DataFrame({"id": [f"u{row}" for row in range(100)], "x": HALVES})
+    assert DecisionTreeClassifier().fit(frame, HALVES).score(frame.assign(id=new), HALVES) == 1
+
+
 def test_dates_and_ids_are_refused_by_name():
     with pytest.raises(ValueError, match="column 'day' holds timestamp"):
         DecisionTreeClassifier().fit(pd.DataFrame({"day": pd.date_range("2020", periods=100)}), HALVES)

@@ -1,5 +1,6 @@
 """Which features are categorical, and how text becomes numbers that a tree can test."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,6 +14,8 @@ from shoal.data.request import Schema
 
 #: A feature keeps this many of its commonest categories, or `max_bins` if that is more.
 USUAL_CATEGORIES = 4095
+#: From here on, float64 does not hold every whole number.
+_LEAST_ROUNDED = 2**53
 
 
 def find_columns(data: Dataset, named: set[int], max_bins: int) -> dict[int, np.ndarray]:
@@ -94,21 +97,35 @@ class CodeText:
             if feature in self.categories:
                 _refuse_dates(name, cells)
                 listed = self.categories[feature]
-                codes = category_codes(_cells(values[:, feature], listed) if cells is None else cells, listed)
+                cells = _cells(name, values[:, feature], listed) if cells is None else cells
+                codes = category_codes(cells, listed)
                 values[:, feature] = np.where(codes < 0, np.nan, codes)
             elif cells is not None:
                 values[:, feature] = _numbers(name, cells)
         return replace(block, rows=DenseRows(values), cells={})
 
 
-def _cells(numbers: np.ndarray, listed: np.ndarray) -> np.ndarray:
-    """New rows may have only numbers, flags or nothing in a column that had words. Flags come as 0 and 1."""
-    if len(listed) > 2 or not {word.lower() for word in listed} <= {"false", "true"}:
+def _cells(name: str, numbers: np.ndarray, listed: np.ndarray) -> np.ndarray:
+    """New rows may have only numbers, flags or nothing in a column that had words.
+
+    Flags come as 0 and 1, and long whole numbers are rounded, so these are matched by value.
+    """
+    if len(listed) <= 2 and all(word.lower() in ("false", "true") for word in listed):
+        words = {float(word.lower() == "true"): word for word in listed}
+    elif (np.abs(numbers) >= _LEAST_ROUNDED).any():
+        long = [word for word in listed if re.fullmatch(r"-?[1-9][0-9]{15,}", word)]
+        words = {float(word): word for word in long}
+        if len(words) < len(long):
+            raise ValueError(
+                f"column {name!r} has categories too long to tell apart as numbers; "
+                "pass it as text or as a categorical column"
+            )
+    else:
         return numbers
-    words = np.full(len(numbers), None)
-    for word in listed:
-        words[numbers == (word.lower() == "true")] = word
-    return words
+    from shoal.data.categories import as_text
+
+    texts = zip(numbers.tolist(), as_text(numbers).to_pylist(), strict=True)
+    return np.array([words.get(number, text) for number, text in texts], object)
 
 
 def _refuse_dates(name: str, cells: Any) -> None:
