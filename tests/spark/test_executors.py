@@ -161,7 +161,7 @@ def test_executors_without_shoal_say_how_to_install_it(spark, on_executors, tmp_
     (tmp_path / "sitecustomize.py").write_text("import sys\nsys.modules['shoal'] = None\n")
     monkeypatch.setitem(spark.sparkContext.environment, "PYTHONPATH", str(tmp_path))
     before = cached(spark)
-    with pytest.raises(ModuleNotFoundError, match=r"pip install 'shoal\[spark\]==.*on every executor"):
+    with pytest.raises(ModuleNotFoundError, match=r"pip install '.\[spark\]'.*on every executor"):
         shoal.KMeans(3).fit(vectors(spark, B))
     assert cached(spark) == before
 

@@ -24,8 +24,8 @@ _PIECES = StructType(
 )
 
 _HOW_TO_INSTALL = (
-    f"Run `pip install 'shoal[spark]=={shoal.__version__}'` on every executor and set PYSPARK_PYTHON to that "
-    "Python, or ship a packed environment with `spark-submit --archives`"
+    f"Run `pip install '.[spark]'` in a clone of shoal {shoal.__version__} on every executor and set "
+    "PYSPARK_PYTHON to that Python, or ship a packed environment with `spark-submit --archives`"
 )
 
 

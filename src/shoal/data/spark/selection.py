@@ -49,11 +49,6 @@ class Selection:
         features = self.layout.features
         #: The column that holds vectors, if the features are one.
         self.vectors = features[0] if features and is_vector(head[features[0]].type) else None
-        weight = self.layout.weight
-        if weight and not is_number(head[weight].type):
-            raise ValueError(
-                f"column {weight!r} holds {head[weight].type} values, so it cannot be the weight"
-            )
 
     def columns(self, any_sparse: bool) -> list[Column]:
         """The needed columns in the form that Arrow carries fastest, under names that need no quoting."""
