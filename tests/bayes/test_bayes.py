@@ -194,3 +194,13 @@ def test_tables_that_would_outgrow_the_budget_are_refused(tmp_path):
     (tmp_path / "rows.libsvm").write_text("0 1:1\n1 9000000:1\n")
     with pytest.raises(ValueError, match="2 classes on 9,000,000 columns would take"):
         MultinomialNB().fit(shoal.scan(tmp_path / "rows.libsvm", memory="50MB"), "label")
+
+
+def test_light_rows_of_many_classes_do_not_look_continuous():
+    y, weights = np.arange(len(X)) % 24, np.full(len(X), 1 / len(X))
+    model = GaussianNB().partial_fit(X, y, sample_weight=weights).partial_fit(X[:1], [24])
+    assert_same_model(model, GaussianNB().fit(np.r_[X, X[:1]], np.r_[y, 24], np.r_[weights, 1]))
+
+
+def test_numpy_flags_from_a_grid_are_flags():
+    assert_allclose(MultinomialNB(fit_prior=np.False_).fit(X[1:], Y[1:]).class_log_prior_, -np.log(3))

@@ -1,6 +1,7 @@
 """Labels of every type, and targets that cannot be learnt. All classifiers read them with the same code."""
 
 import datetime
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -44,6 +45,9 @@ def test_predictions_are_the_labels_given(kind, y):
         (np.full(600, "a"), "only one class, 'a'"),
         (rng(0).normal(size=600), "looks continuous"),
         (rng(0).integers(10**6, size=600), "looks continuous"),
+        (rng(0).normal(size=600).astype(object), "looks continuous"),
+        ([Decimal(cents) / 100 for cents in range(600)], "looks continuous"),
+        (np.array([0, 1, np.inf] * 200, object), "2.*NaN or infinity"),
         (np.where(np.arange(600) == 7, np.nan, CODES), "7.*target that is empty"),
         (["a", "b", None] * 200, "2.*target that is empty"),
         (["a", "b", np.nan] * 200, "2.*target that is empty"),
@@ -75,3 +79,15 @@ def test_scores_are_weighted_and_an_unseen_class_is_wrong(kind):
     assert model.score(X, CODES, sample_weight=CODES + 1) == 0.5
     with pytest.raises(ValueError, match="labels such as '0'"):
         model.score(X, CODES.astype(str))
+
+
+@every_reader
+@pytest.mark.parametrize("unit", ["D", "ns"])
+@pytest.mark.parametrize("day", [datetime.date.fromisoformat, pd.Timestamp, np.datetime64])
+def test_a_date_is_one_label_in_any_form(kind, unit, day):
+    y, days = LABELS["dates"].astype(f"M8[{unit}]"), [day(f"2024-01-0{number}") for number in (1, 2, 3)]
+    assert kind().fit(X, y).score(X, [days[code] for code in CODES]) == 1
+    by_date, by_code = kind(class_weight={days[1]: 9}).fit(X, y), kind(class_weight={1: 9}).fit(X, CODES)
+    assert_array_equal(by_date.predict_proba(X), by_code.predict_proba(X))
+    with pytest.raises(ValueError, match="labels such as 0, but the model's are such as 2024-01-01"):
+        by_date.score(X, CODES)

@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import DataConversionWarning
 
+from shoal.checks import check_choice
 from shoal.classify.classes import Classes, encode, find_classes
 from shoal.classify.scoring import CountHits, Predict, Probabilities, Scorer
 from shoal.data.dataset import Dataset
@@ -74,6 +75,11 @@ class Classifier(ClassifierMixin, Estimator):
             warnings.warn(message, DataConversionWarning, stacklevel=3)
             return target.ravel()
         return target
+
+    def _check_flags(self, *names: str) -> None:
+        for name in names:
+            flag = getattr(self, name)
+            check_choice(name, bool(flag) if isinstance(flag, np.bool_) else flag, (True, False))
 
     def _check_stored(self) -> None:
         labels = self.classes_

@@ -1,5 +1,7 @@
 """The classes in a target of any type, and the step that turns them into codes."""
 
+import datetime
+import numbers
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -72,10 +74,10 @@ class Classes:
     def checked(self) -> Self:
         """Refuse a target that no classifier can learn."""
         if len(self) < 2:
-            only = f"only one class, {self.labels.tolist()[0]!r}" if len(self) else "no class"
+            only = f"only one class, {shown(self.labels[0])}" if len(self) else "no class"
             raise ValueError(f"the target has {only}; a classifier needs rows of at least two classes")
-        if self.labels.dtype.kind in "iuf":
-            rows, fractions = self.counts.sum(), (self.labels % 1).any()
+        if sort_of(self.labels[0]) == "number":
+            rows, fractions = self.counts.sum(), (self.labels.astype(np.float64) % 1).any()
             many, seldom_repeated = len(self) > _FEW, 2 * len(self) > rows
             if fractions + many * 1 + seldom_repeated >= 2:
                 raise _continuous(self.labels, f"{len(self):,} different numbers in {rows:,} rows")
@@ -91,12 +93,16 @@ class Classes:
             raise ValueError(
                 f"class_weight={class_weight!r} must be None, 'balanced' or a dictionary of weights by label"
             )
-        labels = self.labels.tolist()
-        strays = class_weight.keys() - set(labels)
+        names, factors = np.fromiter(class_weight, object), np.full(len(self), np.nan)
+        codes = codes_of(names, self.labels)
+        for name, code in zip(names, codes, strict=True):
+            if code >= 0:
+                factors[code] = check_number(f"class_weight[{shown(name)}]", class_weight[name])
         # A fold may lack a class. A stray name beside a class with no weight is more likely a slip.
-        if strays and not class_weight.keys() >= set(labels):
-            raise ValueError(f"class_weight names {strays.pop()!r}, but the classes are {labels[:_FEW]}")
-        factors = np.array([check_number(f"class_weight[{c!r}]", class_weight.get(c, 1)) for c in labels])
+        if (codes < 0).any() and np.isnan(factors).any():
+            stray, known = shown(names[codes.argmin()]), ", ".join(map(shown, self.labels[:_FEW]))
+            raise ValueError(f"class_weight names {stray}, but the classes are [{known}]")
+        factors[np.isnan(factors)] = 1
         if np.count_nonzero(factors) < 2:
             raise ValueError("class_weight must leave at least two classes with a positive weight")
         return factors
@@ -137,6 +143,8 @@ def target_of(block: Block) -> np.ndarray:
 
 def codes_of(target: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Each target's place among the sorted `labels` as int32, or -1."""
+    if {target.dtype.kind, labels.dtype.kind} == {"M", "O"}:
+        target, labels = _as_dates(target), _as_dates(labels)
     kinds = {target.dtype.kind, labels.dtype.kind}
     if not len(labels) or not (kinds <= set("biuf") or (len(kinds) == 1 and "O" not in kinds)):
         places = _Places(zip(labels.tolist(), range(len(labels)), strict=True))
@@ -149,6 +157,27 @@ def codes_of(target: np.ndarray, labels: np.ndarray) -> np.ndarray:
     found = np.searchsorted(labels[:-1], target)
     np.copyto(codes, found, "unsafe", where=labels[found] == target)
     return codes
+
+
+def sort_of(label: Any) -> str:
+    """Labels of different sorts are never equal."""
+    if isinstance(label, datetime.date | np.datetime64):
+        return "date"
+    if isinstance(label, numbers.Number | np.bool_) and not isinstance(label, np.timedelta64):
+        return "number"
+    return "text" if isinstance(label, str) else "bytes" if isinstance(label, bytes) else "other"
+
+
+def shown(label: Any) -> str:
+    """For a message, without NumPy's type names."""
+    return repr(str(label)) if sort_of(label) == "text" else str(label)
+
+
+def _as_dates(values: np.ndarray) -> np.ndarray:
+    """Python's and pandas' dates as NumPy's. Anything else becomes NaT."""
+    if not values.dtype.hasobject:
+        return values
+    return np.array([value if sort_of(value) == "date" else None for value in values], "M8[us]")
 
 
 class _Places(dict[Any, int]):
@@ -176,7 +205,8 @@ def _missing(labels: np.ndarray) -> np.ndarray:
         return ~np.isfinite(labels) if labels.dtype.kind in "fmM" else np.zeros(len(labels), bool)
     # NaN differs from itself, and pandas' NA answers a comparison with itself.
     same = [label is not None and label == label for label in labels]
-    return np.array([answer is not True and answer is not np.True_ for answer in same], bool)
+    missing = np.array([answer is not True and answer is not np.True_ for answer in same], bool)
+    return missing | np.array([isinstance(label, float) and np.isinf(label) for label in labels], bool)
 
 
 def _sorted(labels: np.ndarray) -> np.ndarray:

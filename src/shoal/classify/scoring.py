@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shoal.classify.classes import Classes, codes_of
+from shoal.classify.classes import Classes, codes_of, shown, sort_of
 from shoal.data.block import Block, Sums
 from shoal.kernels.scores import first_highest, softmax
 
@@ -118,12 +118,8 @@ class CountHits:
         classes, codes = Classes.with_codes(block)
         if not len(classes):
             return Hits(0.0, 0.0)
-        if _is_text(classes.labels) != _is_text(self.labels):
-            mine, given = (labels.tolist()[0] for labels in (self.labels, classes.labels))
-            raise ValueError(f"the target has labels such as {given!r}, but the model's are such as {mine!r}")
+        if sort_of(classes.labels[0]) != sort_of(self.labels[0]):
+            mine, given = shown(self.labels[0]), shown(classes.labels[0])
+            raise ValueError(f"the target has labels such as {given}, but the model's are such as {mine}")
         right = codes_of(classes.labels, self.labels)[codes] == self.scorer.best(block)
         return Hits(float((block.weights * right).sum()), float(block.weights.sum()))
-
-
-def _is_text(labels: np.ndarray) -> bool:
-    return isinstance(labels[0], str)

@@ -1,13 +1,18 @@
 """Coordinate ascent on the dual of one SVM: |w|² / 2 plus each row's loss times its cost (Hsieh et al. 2008).
 
-`rows` holds the values, indices and offsets of CSR rows, and a centre. Dense rows have flat values and no
-indices, and only they are read less the centre. It and `w` are padded with zeros to a multiple of 16.
+Rows are visited at random, so they are read by address, wherever their blocks lie. `rows` holds a table of
+their places, an array of their values' type, and a centre. The caller keeps the blocks alive. Dense rows have
+no indices, and only they are read less the centre. It and `w` are padded with zeros to a multiple of 16.
 
 A free intercept ties the duals by one equation. The method of multipliers keeps it: the intercept acts as a
 column of squared length `give`, and is anchored anew after each sweep.
 """
 
+from typing import Any
+
 import numpy as np
+from numba import types
+from numba.extending import intrinsic
 
 from shoal.kernels.jit import inline, kernel
 from shoal.kernels.linear import sparse_add, sparse_dot
@@ -17,44 +22,68 @@ from shoal.kernels.simd import convert, fma, load, load_first, prefetch, splat, 
 INTERCEPT, IMBALANCE, OBJECTIVE, GAP, VISITS, ACTIVE = range(6)
 #: The columns of `facts`: a row's cost, its squared length and its class.
 COST, LENGTH, CODE = range(3)
+#: The columns of the places: the addresses of a row's values and of its indices, or 0, and their number.
+VALUES, INDICES, COUNT = range(3)
 #: A row this near the margin may soon cross it.
 _NEAR = 0.02
 
 
+@intrinsic
+def _array_at(_: Any, address: Any, count: Any, like: Any) -> Any:
+    """A view of `count` elements of a type such as `np.int32`, or of an array's type."""
+    kind = types.Array(like.dtype, 1, "C", readonly=True)
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        view = context.make_array(kind)(context, builder)
+        data, size = builder.inttoptr(values[0], view.data.type), values[1].type(like.dtype.bitwidth // 8)
+        context.populate_array(
+            view, data=data, shape=[values[1]], strides=[size], itemsize=size, meminfo=None
+        )
+        return view._getvalue()
+
+    return kind(types.int64, types.int64, like), emit
+
+
 @inline
-def _centered(rows: tuple, first: int, stop: int, at: int) -> np.ndarray:
-    return convert(load_first(rows[0], at, stop - at, 16), np.float64) - load(rows[3], at - first, 16)
+def _row(rows: tuple, i: int) -> tuple[np.ndarray, np.ndarray]:
+    places, like, _ = rows
+    count, indices = places[i, COUNT], places[i, INDICES]
+    return _array_at(places[i, VALUES], count, like), _array_at(indices, count * (indices != 0), np.int32)
+
+
+@inline
+def _centered(values: np.ndarray, center: np.ndarray, at: int) -> np.ndarray:
+    return convert(load_first(values, at, len(values) - at, 16), np.float64) - load(center, at, 16)
 
 
 @inline
 def _dot(rows: tuple, i: int, w: np.ndarray) -> float:
-    values, indices, offsets, _ = rows
-    first, stop = offsets[i], offsets[i + 1]
+    values, indices = _row(rows, i)
     if len(indices):
-        return sparse_dot(values, indices, first, stop, w)
+        return sparse_dot(values, indices, 0, len(values), w)
     products = splat(0.0, 16)
-    for at in range(first, stop, 16):
-        products = fma(_centered(rows, first, stop, at), load(w, at - first, 16), products)
+    for at in range(0, len(values), 16):
+        products = fma(_centered(values, rows[2], at), load(w, at, 16), products)
     return total(products)
 
 
 @inline
 def _add(rows: tuple, i: int, amount: float, w: np.ndarray) -> None:
-    values, indices, offsets, _ = rows
-    first, stop = offsets[i], offsets[i + 1]
+    values, indices = _row(rows, i)
     if len(indices):
-        sparse_add(values, indices, first, stop, amount, w)
+        sparse_add(values, indices, 0, len(values), amount, w)
         return
-    for at in range(first, stop, 16):
-        store(w, at - first, fma(_centered(rows, first, stop, at), amount, load(w, at - first, 16)))
+    for at in range(0, len(values), 16):
+        store(w, at, fma(_centered(values, rows[2], at), amount, load(w, at, 16)))
 
 
 @inline
 def _fetch(rows: tuple, i: int) -> None:
-    values, indices, offsets, _ = rows
-    for at in range(offsets[i], min(offsets[i + 1], offsets[i] + 128), 8):
+    values, indices = _row(rows, i)
+    for at in range(0, min(len(values), 128), 8):
         prefetch(values, at)
-        prefetch(indices, at * (len(indices) > 0))
+        if len(indices):
+            prefetch(indices, at)
 
 
 @inline
@@ -67,13 +96,13 @@ def _gap(squared: bool, cost: float, dual: float, short: float) -> float:
 
 @kernel
 def squared_lengths(rows: tuple, facts: np.ndarray) -> None:
-    values, indices, offsets, center = rows
     for i in range(len(facts)):
+        values, indices = _row(rows, i)
         squares = splat(0.0, 16)
-        for at in range(offsets[i], offsets[i + 1], 16):
-            some = convert(load_first(values, at, offsets[i + 1] - at, 16), np.float64)
+        for at in range(0, len(values), 16):
+            some = convert(load_first(values, at, len(values) - at, 16), np.float64)
             if not len(indices):
-                some -= load(center, at - offsets[i], 16)
+                some -= load(rows[2], at, 16)
             squares = fma(some, some, squares)
         facts[i, LENGTH] = total(squares)
 
@@ -111,7 +140,7 @@ def sweep(
         for at in range(count):
             i, later = active[at], active[min(at + 8, count - 1)]
             _fetch(rows, active[min(at + 3, count - 1)])
-            prefetch(rows[2], later)
+            prefetch(rows[0], 3 * later)
             prefetch(facts, 3 * later)
             prefetch(duals, later)
             sign, cost, dual = 2.0 * (facts[i, CODE] == positive) - 1, facts[i, COST], duals[i]

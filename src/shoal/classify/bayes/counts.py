@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from shoal.checks import check_array, check_choice, check_number
+from shoal.checks import check_array, check_number
 from shoal.classify.bayes.model import NaiveBayes, check_amounts, log, priors_of
 from shoal.classify.bayes.passes import Counting, CountScorer, Tables
 from shoal.classify.products import LinearScorer
@@ -31,7 +31,7 @@ class _CountingBayes(NaiveBayes):
 
     def _keep(self, tables: Tables) -> None:
         super()._keep(tables)
-        check_choice("fit_prior", self.fit_prior, (True, False))
+        self._check_flags("fit_prior")
         alpha = np.asarray(self.alpha, np.float64)
         check_amounts("alpha", alpha, (self.n_features_in_,) if alpha.ndim else ())
         factors, self.feature_count_ = tables.classes.factors(self.class_weight), tables.arrays[0]

@@ -9,7 +9,7 @@ import numpy as np
 from shoal.checks import check_array
 from shoal.classify.base import ProbabilisticClassifier
 from shoal.classify.bayes.passes import Tables, Tabulate
-from shoal.classify.classes import Classes
+from shoal.classify.classes import Classes, codes_of, shown
 from shoal.classify.scoring import JointLogProbabilities
 from shoal.data.block import Block
 
@@ -47,7 +47,9 @@ class NaiveBayes(ProbabilisticClassifier):
             return self
         with self._reading(X, target, sample_weight) as data:
             added = _declare(data.run(Tabulate(measure, data.memory)), classes)
-        known = Classes(self.classes_, self.class_count_, np.ceil(self.class_count_))
+        # Weights stand in for the counts of rows. However light, a class that was accepted is not a stray.
+        rows = np.clip(self.class_count_, 2, 2**40).astype(np.int64)
+        known = Classes(self.classes_, self.class_count_, rows)
         tables = Tables(known, self._arrays(), added.memory).merge(added)
         if classes is None and len(tables.classes) > len(known):
             tables.classes.checked()
@@ -84,8 +86,8 @@ def _declare(tables: Tables, labels: Any) -> Tables:
     empty = tuple(np.zeros((len(declared), array.shape[1])) for array in tables.arrays)
     merged = Tables(declared, empty, tables.memory).merge(tables)
     if len(merged.classes) > len(declared):
-        stray = set(merged.classes.labels.tolist()) - set(declared.labels.tolist())
-        raise ValueError(f"the target holds {min(stray)!r}, which is not among the given classes")
+        stray = merged.classes.labels[codes_of(merged.classes.labels, declared.labels) < 0]
+        raise ValueError(f"the target holds {shown(stray[0])}, which is not among the given classes")
     return merged
 
 

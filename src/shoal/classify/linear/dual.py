@@ -15,19 +15,22 @@ from shoal.classify.linear.problem import Problem
 from shoal.classify.linear.solver import State
 from shoal.classify.linear.survey import Survey
 from shoal.classify.products import padded_vector
-from shoal.data.block import Block
+from shoal.data.block import Block, Listed
 from shoal.data.dataset import Dataset
-from shoal.data.rows import Rows, read_only
-from shoal.data.sampling import gather
+from shoal.data.memory import MemoryDataset
+from shoal.data.rows import Rows
 from shoal.data.sparse import SparseRows
 from shoal.kernels.dual import (
     CODE,
     COST,
+    COUNT,
     GAP,
     IMBALANCE,
+    INDICES,
     INTERCEPT,
     LENGTH,
     OBJECTIVE,
+    VALUES,
     measure,
     squared_lengths,
     sweep,
@@ -36,7 +39,8 @@ from shoal.kernels.losses import HINGE, SQUARED_HINGE
 
 #: Work counts the values that are read. A visit to a row costs so much more, and a moment is 0.1 ms or so.
 _A_VISIT, _A_MOMENT = 60, 2.5e5
-_MOST_DUAL_BYTES = 100 << 20
+#: Beside the bytes of one copy of the rows, if they were not converted, the dual may hold this many.
+_SPARE_BYTES, _SPARE_BYTES_A_ROW = 64 << 20, 24
 
 
 def suits_dual(data: Dataset, problem: Problem, survey: Survey) -> bool:
@@ -46,28 +50,46 @@ def suits_dual(data: Dataset, problem: Problem, survey: Survey) -> bool:
     wide = n <= (100 if data.schema.sparse else 15) * size
     # On so few rows, each descent's own bookkeeping is what takes the time.
     tiny = n <= 200 and (survey.n_scores > 1 or problem.loss == HINGE)
-    room = min(max(_MOST_DUAL_BYTES, survey.nbytes), data.memory // 4)
-    return (wide or tiny) and survey.n_values > 0 and 12 * n * survey.n_scores <= room
+    return (wide or tiny) and survey.n_values > 0 and _has_room(data, survey)
+
+
+def _has_room(data: Dataset, survey: Survey) -> bool:
+    """The dual holds every block at once, with some facts of each row and a variable for each class."""
+    n, itemsize = data.n_rows, data.schema.dtype.itemsize
+    borrowed = survey.n_borrowed if data.in_memory else survey.n_values
+    if isinstance(data, MemoryDataset) and data._mapped and (survey.n_values - borrowed) * itemsize > 1 << 20:
+        return False  # Its converted blocks would be a copy of the whole map.
+    room = min(_SPARE_BYTES + _SPARE_BYTES_A_ROW * n + borrowed * itemsize, data.memory // 8)
+    return n * (48 + 12 * survey.n_scores) <= room
 
 
 class _Machines:
     """Every class's SVM, with the objective divided by the penalty's strength."""
 
-    def __init__(self, block: Block, problem: Problem, start: State) -> None:
-        n, k, self._problem, self._sparse = len(block), len(start.points), problem, block.rows.sparse
-        self._rows, self._facts = _flat(block.rows, problem.center), np.empty((n, 3))
-        self._facts[:, COST], self._facts[:, CODE] = block.weights / problem.l2[0, 0], target_of(block)
+    def __init__(self, data: Dataset, problem: Problem, start: State) -> None:
+        n, k, self._problem, self._sparse = data.n_rows, len(start.points), problem, data.schema.sparse
+        #: The kernels know these by their addresses alone.
+        self._blocks: list[Block] = data.run(lambda block: Listed([block])).items
+        places, self._facts = np.zeros((n, 3), np.int64), np.empty((n, 3))
+        for block in self._blocks:
+            own = np.s_[block.start : block.start + len(block)]
+            _locate(block.rows, places[own])
+            self._facts[own, COST], self._facts[own, CODE] = (
+                block.weights / problem.l2[0, 0],
+                target_of(block),
+            )
+        self._rows = places, np.empty(0, self._blocks[0].rows.dtype), padded_vector(problem.center, 0)
         squared_lengths(self._rows, self._facts)
         costs = self._facts[:, COST]
         #: A usual row's cost times its squared length. The sweeps that crowded rows need grow with it.
         self.tension = costs @ self._facts[:, LENGTH] / np.count_nonzero(costs)
         # About the most that the intercept must move to undo a unit of imbalance.
         self._sway = problem.has_intercept * (self.tension + 0.5) * np.count_nonzero(costs) / costs.sum()
-        self._w, self._duals = np.zeros((k, len(self._rows[3]))), np.zeros((k, n))
+        self._w, self._duals = np.zeros((k, len(self._rows[2]))), np.zeros((k, n))
         self._active, self.states = np.zeros((k, n), np.int32), np.zeros((k, 6))
         self.states[:, INTERCEPT] = [point[-1, 0] for point in start.points]
         #: The visits that take a moment.
-        self.moment = _A_MOMENT / (_A_VISIT + block.rows.values.size / n)
+        self.moment = _A_MOMENT / (_A_VISIT + places[:, COUNT].mean())
 
     def advance(self, data: Dataset, classes: list[int], targets: np.ndarray, most_visits: float) -> None:
         def advance_one(_: Dataset, k: int) -> None:
@@ -99,11 +121,14 @@ class _Machines:
         return State(list(points[:, :, None]), [0.5] * len(points), tuple(objectives), converged)
 
 
-def _flat(rows: Rows, center: np.ndarray) -> tuple[np.ndarray, ...]:
+def _locate(rows: Rows, places: np.ndarray) -> None:
     if isinstance(rows, SparseRows):
-        return *rows.arrays, padded_vector(0 * center, 0)
-    indices, offsets = np.zeros(0, np.int32), rows.n_features * np.arange(len(rows) + 1)
-    return *map(read_only, (rows.values.reshape(-1), indices, offsets)), padded_vector(center, 0)
+        offsets = rows.offsets
+        places[:, INDICES] = rows.indices.ctypes.data + rows.indices.itemsize * offsets[:-1]
+    else:
+        offsets = rows.n_features * np.arange(len(rows) + 1)
+    places[:, VALUES] = rows.values.ctypes.data + rows.values.itemsize * offsets[:-1]
+    places[:, COUNT] = np.diff(offsets)
 
 
 def solve_dual(
@@ -116,7 +141,7 @@ def solve_dual(
     watch: Callable[[State], bool] | None,
 ) -> tuple[State, bool]:
     """Also says whether the fit is over. An iteration is some sweeps and then a measure of all the rows."""
-    svms, n, objectives = _Machines(gather(data), problem, start), data.n_rows, list[float]()
+    svms, n, objectives = _Machines(data, problem, start), data.n_rows, list[float]()
     tolerance = max(tol if problem.loss == HINGE else tol**2, ROUNDING)
     # In visits for each row: about what descent would cost.
     budget = (15 if plan.period == 1 else 100) * (10 if problem.loss == HINGE else 1) + 6 * svms.moment / n

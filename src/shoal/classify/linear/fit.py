@@ -21,6 +21,8 @@ from shoal.progress import Watcher
 
 #: Sparse rows of up to this many columns are quicker, and can be centred exactly, as dense ones.
 _NARROW = 32
+#: The dense form may outgrow the sparse one by this many bytes.
+_MOST_ADDED_BYTES = 32 << 20
 _MOST_GATHERED_BYTES = 1 << 30
 #: The solver holds about this many arrays of the coefficients' size.
 _COPIES = 24
@@ -77,7 +79,8 @@ def fit_linear(given: Dataset, survey: Survey, settings: Settings, watch: Watche
 
     state = _first_state(problem, classes.weights * factors, columns, settings.start)
     can_gather = survey.nbytes <= min(data.memory // 4, _MOST_GATHERED_BYTES)
-    dual = settings.start is None and can_gather and suits_dual(data, problem, survey)
+    at_hand = data.in_memory or can_gather
+    dual = settings.start is None and at_hand and suits_dual(data, problem, survey)
     enough = max(1000, 10 * survey.n_scores * len(columns))
     sampled = settings.start is None and not dual and sum(map(len, survey.sample)) >= enough
     if sampled:
@@ -98,7 +101,8 @@ def _useful_columns(data: Dataset, survey: Survey) -> tuple[np.ndarray, Step | N
     every = np.arange(data.n_features)
     if not data.schema.sparse:
         return every, None
-    if data.n_features <= _NARROW:
+    added = (data.n_rows * data.n_features - survey.n_values) * data.schema.dtype.itemsize
+    if data.n_features <= _NARROW and added <= min(_MOST_ADDED_BYTES, data.memory // 16):
         return every, densify
     used = np.flatnonzero((survey.moments.means[0] != 0) | (survey.moments.squares[0] != 0))
     if not 0 < len(used) < 0.8 * data.n_features:

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from shoal.checks import check_array, check_choice, check_count, check_number, seed_from
+from shoal.checks import check_array, check_count, check_number, seed_from
 from shoal.classify.base import Classifier
 from shoal.classify.linear.fit import Fit, Settings, fit_linear
 from shoal.classify.linear.problem import Penalty
@@ -57,9 +57,7 @@ class LinearClassifier(Classifier):
         """
         loss, tol = self._loss(), check_number("tol", self.tol)
         max_iter = check_count("max_iter", self.max_iter)
-        for name in "fit_intercept", "warm_start":
-            flag = getattr(self, name)
-            check_choice(name, bool(flag) if isinstance(flag, np.bool_) else flag, (True, False))
+        self._check_flags("fit_intercept", "warm_start")
         if coef_init is None and self.warm_start and hasattr(self, "coef_"):
             coef_init, intercept_init = self.coef_, self.intercept_
         start = None if coef_init is None else _as_arrays(coef_init, intercept_init)

@@ -27,6 +27,8 @@ class Survey:
     n_rows: int
     nbytes: int
     n_values: int
+    #: How many of the values are read where the user keeps them, with no converted copy.
+    n_borrowed: int
     #: Weighted rows that stand for all, with as many from a rare class as from a common one.
     sample: list[Block]
 
@@ -38,6 +40,7 @@ class Survey:
             self.n_rows + later.n_rows,
             self.nbytes + later.nbytes,
             self.n_values + later.n_values,
+            self.n_borrowed + later.n_borrowed,
             self.sample + later.sample,
         )
 
@@ -74,9 +77,17 @@ class _Survey:
         sample = replace(block.take(chosen), weight=weights[chosen] / np.minimum(chances[chosen], 1))
         moments = Moments.of(block, np.zeros(len(block), np.int32), 1)
         squared_weight = float(np.einsum("i,i", weights, weights))
-        return Survey(
-            classes, moments, squared_weight, len(block), block.nbytes, block.rows.values.size, [sample]
-        )
+        values = block.rows.values
+        sizes = len(block), block.nbytes, values.size, values.size * _is_part(values)
+        return Survey(classes, moments, squared_weight, *sizes, [sample])
+
+
+def _is_part(array: np.ndarray) -> bool:
+    """Whether it is a view of a larger array. A converted block is all of its own."""
+    whole = array
+    while isinstance(whole.base, np.ndarray):
+        whole = whole.base
+    return whole.nbytes > array.nbytes
 
 
 def survey(data: Dataset, seed: int) -> Survey:
