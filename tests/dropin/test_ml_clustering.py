@@ -44,7 +44,7 @@ def described(frame):
 )
 def test_models_move_both_ways(frame, tmp_path, name, params):
     for fitter, loader in (ours, theirs), (theirs, ours):
-        path = f"{tmp_path}/{fitter.__name__}"
+        path = f"{tmp_path}/{fitter.__name__}/bestModel"  # A validator's name for a part, outside one.
         model = getattr(fitter, name)(**{"k": 3, "maxIter": 2, "seed": 1, "predictionCol": "p"} | params).fit(
             frame
         )
@@ -119,6 +119,16 @@ def test_pipelines_are_tuned_saved_and_scored_by_a_jvm(spark, frame, tmp_path):
     scorer = spark._jvm.org.apache.spark.ml.PipelineModel.load(f"{tmp_path}/python")
     scored = DataFrame(scorer.transform(frame._jdf), spark)
     assert [row.prediction for row in scored.collect()] == expected[:, -1].tolist()
+
+
+def test_a_validators_parts_come_back_as_shoals(frame, tmp_path):
+    stage = ours.KMeans()
+    model = stage.fit(frame)
+    tuned = ml.tuning.CrossValidatorModel(model, [0.0], [[model]])
+    tuned._set(estimator=stage, estimatorParamMaps=[{}], numFolds=1)
+    tuned._set(evaluator=ml.evaluation.ClusteringEvaluator()).save(f"{tmp_path}/tuned")
+    loaded = ml.tuning.CrossValidatorModel.load(f"{tmp_path}/tuned")
+    assert type(loaded.bestModel) is type(loaded.subModels[0][0]) is ours.KMeansModel
 
 
 def test_a_damaged_folder_is_refused(spark, frame, tmp_path):

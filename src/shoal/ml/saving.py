@@ -11,6 +11,8 @@ from pyspark.sql.utils import is_remote
 
 from shoal.dropin.folders import Folder
 
+_VALIDATORS = "pyspark.ml.tuning.CrossValidatorModel", "pyspark.ml.tuning.TrainValidationSplitModel"
+
 
 def shoal_name(kind: type) -> str:
     """The name that users import, which outlasts any move between files."""
@@ -55,12 +57,23 @@ class StageWriter(FolderWriter):
     def saveImpl(self, path: str) -> None:
         # Spark's readers need their own class in the metadata. A pipeline or a validator, though, loads each
         # part as the class that it names, and must get shoal's back.
-        stage = self.instance
-        a_part = re.search(
-            rf"(stages/\d+_{re.escape(stage.uid)}|/bestModel|subModels/(split\d+/)?\d+)$", path
-        )
-        name = shoal_name(type(stage)) if a_part else stage._spark_name or shoal_name(type(stage))
-        stage._write(Folder(self.sparkSession, path), name)
+        stage, folder = self.instance, Folder(self.sparkSession, path)
+        for_spark = stage._spark_name and not _is_a_part(folder, stage.uid)
+        stage._write(folder, stage._spark_name if for_spark else shoal_name(type(stage)))
+
+
+def _is_a_part(folder: Folder, uid: str) -> bool:
+    """Whether a pipeline or a validator is saving the stage. They write their own metadata first."""
+    if re.search(rf"stages[/\\]\d+_{re.escape(uid)}$", folder.path):
+        return True
+    tuned = re.fullmatch(r"(.*[/\\])(bestModel|subModels[/\\](fold\d+[/\\])?\d+)", folder.path)
+    if not tuned:
+        return False
+    try:  # Users too name a folder "bestModel".
+        with Folder(folder.spark, tuned[1]).reading(*_VALIDATORS):
+            return True
+    except ValueError:
+        return False
 
 
 class StageReader(MLReader):
