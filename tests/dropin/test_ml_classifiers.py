@@ -88,6 +88,15 @@ def test_naive_bayes_predicts_labels_when_a_class_is_absent(frame):
     assert {model.predict(row) for row in X} == {0.0, 2.0}
 
 
+def test_decimal_labels_keep_their_metadata_and_outputs_can_be_summed(frame):
+    decimals = frame.selectExpr("features", "cast(label as decimal(38, 10)) as label")
+    decimals = decimals.withMetadata("label", {"ml_attr": {"type": "nominal", "num_vals": 3}})
+    model = ours.DecisionTreeClassifier().fit(decimals)
+    scored = model.transform(decimals).withColumn("shares", ml.functions.vector_to_array("probability"))
+    ones, shares = scored.selectExpr("sum(prediction)", "sum(shares[1])").first()
+    assert (model.numClasses, ones, shares) == (3, sum(map(model.predict, X)), pytest.approx(TWO.sum()))
+
+
 def test_a_tree_is_sparks(frame):
     mine, real = fit_both("DecisionTreeClassifier", frame, labelCol="three", maxDepth=3, leafCol="leaf")
     assert mine.toDebugString.replace(mine.uid, real.uid) == real.toDebugString

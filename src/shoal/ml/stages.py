@@ -7,6 +7,7 @@ from pyspark.ml import Estimator, Model
 from pyspark.ml.param import Param, Params
 from pyspark.ml.util import MLReadable, MLWritable
 from pyspark.sql import Column, DataFrame
+from pyspark.sql.types import DecimalType
 
 from shoal.data.block import RowFunction
 from shoal.data.request import Request
@@ -87,9 +88,17 @@ class EstimatorStage(Stage, Estimator):
 
     def _fit(self, dataset: DataFrame) -> "ModelStage":
         columns = [self._column(dataset, param) for param in ("featuresCol", "labelCol", "weightCol")]
-        model = self._copyValues(self._model_of(Training(dataset, *columns))._resetUid(self.uid))
+        training = Training(_with_plain_label(dataset, columns[1]), *columns)
+        model = self._copyValues(self._model_of(training)._resetUid(self.uid))
         model._fitted_as = model.copy(), dataset
         return model
+
+
+def _with_plain_label(dataset: DataFrame, label: str | None) -> DataFrame:
+    """Databases give their whole numbers as decimals, which Spark reads as doubles."""
+    if label is None or not isinstance((field := dataset.schema[label]).dataType, DecimalType):
+        return dataset
+    return dataset.withColumn(label, column_named(label).cast("double").alias(label, metadata=field.metadata))
 
 
 class ModelStage(Stage, Model):
