@@ -124,3 +124,26 @@ def test_empty_columns_of_hashed_text_cost_little(model, peak_memory):
     assert peak_memory(lambda: model.fit(hashed, y)) < 150e6
     assert_same_optimum(model, clone(model).fit(X, y))
     assert not model.coef_[:, : 1 << 20].any()
+
+
+@pytest.mark.parametrize("n", [200, 1000])
+@pytest.mark.parametrize("unit", [1e5, 1e6, 1e7])
+def test_parted_classes_in_large_units_get_the_widest_margin(n, unit):
+    X = rng(0).normal(size=(n, 5))
+    y = X[:, 0] + X[:, 1] > 0
+    widest = LinearSVC(C=1e10).fit(X, y).objective_ * 1e10  # Both hinges have this limit.
+    model = LinearSVC(loss="hinge").fit(X * unit, y)
+    assert objective(model, X * unit, y, "hinge") * unit**2 == pytest.approx(widest, rel=1e-3)
+    assert model.objective_ * unit**2 == pytest.approx(widest, rel=1e-3)
+
+
+@pytest.mark.parametrize("k", [2, 3])
+@pytest.mark.parametrize(("unit", "C"), [(1e9, 1), (1, 1e42)])
+def test_the_log_loss_of_parted_classes_reaches_its_optimum(k, unit, C):
+    X, y = L * unit, L[:, :k].argmax(axis=1)
+    model = LogisticRegression(C=C).fit(X, y)
+    assert model.n_iter_ < 150
+    wrong = model.predict_proba(X) * (y[:, None] != np.arange(k))
+    residuals = wrong - np.eye(k)[y] * wrong.sum(axis=1, keepdims=True)
+    pull = -C * (residuals.T @ X)[-len(model.coef_) :]
+    assert_allclose(pull, model.coef_, atol=1e-2 * np.abs(model.coef_).max())

@@ -75,6 +75,15 @@ def test_a_callback_sees_each_iteration_and_can_stop(kind, X, y):
     assert_array_equal(stopped.coef_, seen[1].model.coef_)
 
 
+def test_a_callback_does_not_hide_a_solver_that_is_stuck(monkeypatch):
+    def find_nothing(*_, **__):
+        yield from ()
+
+    monkeypatch.setattr("shoal.classify.linear.descent.search", find_nothing)
+    with pytest.warns(ConvergenceWarning, match="lower C or raise tol"):
+        LogisticRegression(callback=print).fit(L, Y_L)
+
+
 @both
 def test_a_warm_start_goes_on_from_the_last_fit(kind):
     model = kind(warm_start=True).fit(L, Y_L)

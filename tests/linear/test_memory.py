@@ -56,3 +56,13 @@ def test_many_rows_of_one_category_each_stay_sparse(peak_memory):
     assert peak_memory(lambda: model.fit(X, y)) < 64 * n
     shares = np.bincount(codes, y) / np.bincount(codes)
     assert model.predict_proba(np.eye(32))[:, 1] == pytest.approx(shares, abs=1e-4)
+
+
+def test_hessians_of_fetched_rows_stay_within_the_budget(peak_memory, tmp_path):
+    from sklearn.datasets import dump_svmlight_file
+
+    X, y = classes(3000, 1200, 2, density=0.02)
+    dump_svmlight_file(X.toarray(), y, str(tmp_path / "rows.libsvm"))
+    rows, model = shoal.scan(tmp_path / "rows.libsvm", memory="20MB"), LogisticRegression(C=100, n_jobs=1)
+    assert peak_memory(lambda: model.fit(rows, "label")) < 20e6
+    assert model.converged_

@@ -47,8 +47,8 @@ class NaiveBayes(ProbabilisticClassifier):
             return self
         with self._reading(X, target, sample_weight) as data:
             added = _declare(data.run(Tabulate(measure, data.memory)), classes)
-        # Weights stand in for the counts of rows. However light, a class that was accepted is not a stray.
-        rows = np.clip(self.class_count_, 2, 2**40).astype(np.int64)
+        # Weights stand in for the counts of rows. However light, an accepted class counts as repeated.
+        rows = np.clip(self.class_count_, 3, 2**40).astype(np.int64)
         known = Classes(self.classes_, self.class_count_, rows)
         tables = Tables(known, self._arrays(), added.memory).merge(added)
         if classes is None and len(tables.classes) > len(known):

@@ -9,6 +9,7 @@ from scipy.linalg.blas import dtrsv
 from scipy.linalg.lapack import dpotrf
 
 from shoal.classify.linear.problem import Problem, Reading
+from shoal.kernels.losses import LOGISTIC, SOFTMAX
 from shoal.kernels.steps import correct, lasso_sweeps
 
 
@@ -34,19 +35,23 @@ class Diagonal:
 class Hessian:
     """One matrix for all coefficients or, where that would be too large, one for each class."""
 
-    def __init__(self, problem: Problem, grams: np.ndarray, coupled: bool, damping: float) -> None:
-        size = grams.shape[1]
+    def __init__(self, problem: Problem, at: Reading, coupled: bool, damping: float) -> None:
+        assert at.grams is not None
+        grams, size = at.grams, at.grams.shape[1]
         self.matrices = _couple(grams[:, :, :size], problem.m) if coupled else grams[:, :, :size]
         self._shape = self.matrices.shape[:2]
         self._problem, self._diagonals = problem, np.einsum("kii->ki", self.matrices)
         self._bare = self._diagonals * (1 + 1e-13)
+        # The floor keeps flat directions, such as a repeated column's, from dividing by zero. The log loss's
+        # curvature falls with its value as the classes part, so the floor must fall too.
+        falls = problem.loss in (LOGISTIC, SOFTMAX)
+        self._floor = 1e-15 * min(problem.total_weight, 1e3 * at.value + 1e-100 if falls else np.inf)
         self.damp(damping)
 
     def damp(self, damping: float) -> None:
         """Add this curvature for each standardised coefficient, which shortens steps (Levenberg)."""
         problem = self._problem
-        # The floor keeps flat directions, such as a repeated column's, from dividing by zero.
-        added = problem.l2 + (damping + 1e-15 * problem.total_weight) * problem.squared_scales
+        added = problem.l2 + (damping + self._floor) * problem.squared_scales
         self._diagonals[:] = self._bare + self.by_class(added.repeat(problem.m // added.shape[1], axis=1))
         self._factors: list[np.ndarray] = []
 

@@ -51,6 +51,8 @@ class Descent:
             point, allowed = self.here.point, tol * self._size()
             if self.here.slack <= allowed or not settled:
                 return settled
+            if not earlier and self._is_parted() and (yield from self._try_hard_margin(tol)):
+                return True
             width = self.width * min(max(0.8 * math.sqrt(allowed / self.here.slack), 0.25), 0.5)
             # While the same rows stay in the rounded part, the optimum is linear in the width.
             start = point
@@ -58,7 +60,21 @@ class Descent:
                 start = point + (point - earlier[0]) * (width - self.width) / (self.width - earlier[1])
             earlier, self.width = (point, self.width), width
 
-    def _minimize(self, start: np.ndarray, tolerance: float) -> Generator[np.ndarray, Reading, bool]:
+    def _try_hard_margin(self, tol: float) -> Generator[np.ndarray, Reading, bool]:
+        """Where the classes are parted, rounding only stretches the optimum, and sharpening loses digits."""
+        yield from self._minimize(self.here.point, ROUNDING, share_of_slack=0)
+        width, stretch = self.width, 1 + self.width / 2
+        lowest_possible = self.here.value / stretch ** (2 if self.problem.l2.any() else 1)
+        self.width, self.wants_hessian = tol / 4, False
+        there = yield self.here.point * (1 + tol / 4) / stretch
+        self.width = width
+        if proven := there.value + there.excess <= (1 + tol) * lowest_possible:
+            self.here = there
+        return proven
+
+    def _minimize(
+        self, start: np.ndarray, tolerance: float, share_of_slack: float = 1e-3
+    ) -> Generator[np.ndarray, Reading, bool]:
         """Step until the gain that is left is `tolerance` of the objective. False means it got stuck."""
         newton, calm, tolerance = self.plan.period == 1, 0, max(tolerance, ROUNDING)
         self._history.slots.clear()
@@ -67,7 +83,7 @@ class Descent:
         gains: list[float] = []
         while True:
             slopes = self._slopes()
-            allowed = max(tolerance * self._size(), self.here.slack / 1000)
+            allowed = max(tolerance * self._size(), self.here.slack * share_of_slack)
             step = self._undamped_step(slopes, allowed)
             calm = calm + 1 if -step.rate / 2 <= allowed else 0
             # Without a fresh Hessian the gain is a guess, and one small guess is not enough.
@@ -106,11 +122,18 @@ class Descent:
     def _arrive(self, reading: Reading) -> None:
         self.here, self._age = reading, self._age + 1
         if reading.grams is not None:
-            self._curvature = Hessian(self.problem, reading.grams, self.plan.coupled, self._damping)
+            self._curvature = Hessian(self.problem, reading, self.plan.coupled, self._damping)
             self._age = 0
             self._history.slots.clear()
         elif not isinstance(getattr(self, "_curvature", None), Hessian):
             self._curvature = Diagonal.at(reading, self.problem)
+
+    def _is_parted(self) -> bool:
+        """Whether a penalised hinge has next to no loss left."""
+        problem = self.problem
+        return (
+            problem.loss == HINGE and problem.is_penalized and self.here.value < 1e-5 * problem.total_weight
+        )
 
     def _size(self) -> float:
         """What tolerances are shares of. Without a penalty, separable classes drive the objective to zero."""

@@ -48,6 +48,8 @@ class Fit:
     #: The objective at the start and after each iteration over all the rows.
     objectives: tuple[float, ...]
     converged: bool
+    #: Whether the watcher asked for the end.
+    stopped: bool = False
 
 
 def fit_linear(given: Dataset, survey: Survey, settings: Settings, watch: Watcher | None = None) -> Fit:
@@ -69,13 +71,20 @@ def fit_linear(given: Dataset, survey: Survey, settings: Settings, watch: Watche
         coef[columns] = points[:-1]
         return Fit(coef.T, points[-1] - problem.center @ points[:-1], state.objectives, state.converged)
 
-    shown = None if watch is None else lambda state: watch(result(state))
+    stopped = False
+
+    def show(state: State) -> bool:
+        nonlocal stopped
+        stopped = watch is not None and watch(result(state))
+        return stopped
 
     def finish(rows: Dataset, state: State) -> Fit:
-        plan, limits, over = make_plan(rows, problem, survey), (settings.tol, settings.max_iter, shown), False
+        plan, over = make_plan(rows, problem, survey), False
+        limits = settings.tol, settings.max_iter, show if watch else None
         if dual and rows.in_memory:
             state, over = solve_dual(rows, problem, plan, state, *limits)
-        return result(state if over else solve(rows, problem, plan, state, *limits))
+        state = state if over else solve(rows, problem, plan, state, *limits)
+        return replace(result(state), stopped=stopped)
 
     state = _first_state(problem, classes.weights * factors, columns, settings.start)
     can_gather = survey.nbytes <= min(data.memory // 4, _MOST_GATHERED_BYTES)
@@ -85,15 +94,22 @@ def fit_linear(given: Dataset, survey: Survey, settings: Settings, watch: Watche
     sampled = settings.start is None and not dual and sum(map(len, survey.sample)) >= enough
     if sampled:
         sample = Encode(classes.labels, factors)(Block.join(survey.sample))
-        with MemoryDataset.of(reshape(sample) if reshape else sample, data.n_jobs) as rows:
+        with _held(reshape(sample) if reshape else sample, data) as rows:
             plan, rough = make_plan(rows, problem, survey), 1e-4 if problem.loss == HINGE else 3e-3
             state = replace(solve(rows, problem, plan, state, rough, settings.max_iter), objectives=())
     # A few Newton steps are quicker where the rows lie. Many steps repay fetching the rows, if they fit.
     few_passes = sampled and problem.loss != HINGE and make_plan(data, problem, survey).period == 1
     if data.in_memory or few_passes or not can_gather:
         return finish(data, state)
-    with MemoryDataset.of(gather(data), data.n_jobs) as rows:
+    with _held(gather(data), data) as rows:
         return finish(rows, state)
+
+
+def _held(block: Block, origin: Dataset) -> MemoryDataset:
+    """Rows fetched from `origin`, whose budget goes on limiting the Hessians."""
+    rows = MemoryDataset.of(block, origin.n_jobs)
+    rows.memory = origin.memory
+    return rows
 
 
 def _useful_columns(data: Dataset, survey: Survey) -> tuple[np.ndarray, Step | None]:

@@ -71,8 +71,8 @@ class LinearClassifier(Classifier):
             settings = Settings(
                 loss, self._penalty(found), self.fit_intercept, self.class_weight, tol, max_iter, start
             )
-            self._keep(fit_linear(data, found, settings, watch))
-        if not self.converged_ and (self.n_iter_ >= max_iter or not self.callback):
+            self._keep(fit := fit_linear(data, found, settings, watch))
+        if not (fit.converged or fit.stopped):
             advice = "raise max_iter" if self.n_iter_ >= max_iter else "lower C or raise tol"
             message = f"{type(self).__name__} stopped short of the optimum after {self.n_iter_} iterations"
             warnings.warn(f"{message}; {advice}", ConvergenceWarning, stacklevel=2)

@@ -43,11 +43,11 @@ class Grams:
     uncentered: bool
 
     def add(
-        self, block: Block, center: np.ndarray, left: np.ndarray, right: np.ndarray, to: np.ndarray
+        self, block: Block, center: np.ndarray, left: np.ndarray, chances: np.ndarray, to: np.ndarray
     ) -> None:
-        """`left[k] * right[k]` is class k's curvature in each row."""
-        ones, others = self.pairs.T
-        partner = right if ones[0] == others[0] else 1 - right
+        """`left[k] * (1 - chances[k])` is class k's curvature in each row. Only the softmax has chances."""
+        (ones, others), right = self.pairs.T, 1 - chances
+        partner = right if ones[0] == others[0] else chances
         if self.uncentered and isinstance(block.rows, SparseRows):
             linear.sparse_grams(block.rows.arrays, left, partner, self.pairs, to)
             return
@@ -99,8 +99,8 @@ class Measure:
         if self.grams and totals.grams is not None:
             left = np.ascontiguousarray(second.T[: self.grams.pairs[-1, 1] + 1])
             softmax = self.loss == losses.SOFTMAX
-            left, right = (left * weights, 1 - left) if softmax else (left, np.ones(left.shape))
-            self.grams.add(block, self.center, left, right, totals.grams)
+            left, chances = (left * weights, left) if softmax else (left, np.zeros(left.shape))
+            self.grams.add(block, self.center, left, chances, totals.grams)
 
 
 @dataclass(frozen=True)
