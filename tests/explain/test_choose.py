@@ -62,6 +62,13 @@ def test_copied_or_heavy_rows_are_no_groups():
     assert compare_ks(KMEANS, B.repeat(2, axis=0)).best_k == 3
 
 
+@pytest.mark.parametrize("n_far", [40, 300])
+def test_a_small_far_group_is_a_group(n_far):
+    X = rng(0).normal(size=(20_000, 3)) + 30 * (np.arange(20_000) < n_far)[:, None]
+    comparison = compare_ks(KMEANS, X, [2, 3, 4])
+    assert (comparison.best_k, comparison.clear) == (2, True)
+
+
 def test_correlation_is_not_groups():
     assert compare_ks(KMEANS, rng(0).normal(size=(500, 4)) + 2 * rng(1).normal(size=(500, 1))).clear is False
 

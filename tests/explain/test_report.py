@@ -229,3 +229,10 @@ def test_the_page_gives_the_commands_verdict_for_a_given_k(command):
 def test_a_given_k_is_compared_with_many_more_where_they_fit(page):
     X = 12 * np.indices((4, 4)).reshape(2, -1).T.repeat(30, axis=0) + rng(0).normal(size=(480, 2))
     assert "16 clusters fit these rows better than 3" in page(shoal.KMeans(3).fit(X), X).text["top"]
+
+
+def test_a_table_of_categories_in_parts_leaves_out_its_empty_lines(page):
+    X = pd.DataFrame({"x": 10.0 * np.arange(24).repeat(6) + rng(0).random(144)})
+    model = shoal.KMeans(24, init=10.0 * np.arange(24)[:, None]).fit(X)
+    text = page(model, X.assign(shop=[f"shop{n // 6}." for n in range(144)])).text["categories"]
+    assert [text.count(f"shop{n}.") for n in range(24)] == [1] * 24

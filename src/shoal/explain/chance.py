@@ -70,7 +70,7 @@ class Trial:
         values = as_matrix(rows)
         if not self.as_given:
             values = principal_axes(values, np.ones(len(rows)), min(_AXES, len(rows) - 1))[0]
-        self._rows = Block(DenseRows(_without_strays(_without_copies(values))))
+        self._rows = Block(DenseRows(_without_strays(_without_copies(values), data.n_rows / len(rows))))
         self._data, self._seed = data, seed
 
     @cached_property
@@ -153,12 +153,14 @@ def _without_copies(values: np.ndarray) -> np.ndarray:
     return values[np.isin(np.arange(len(values)), first) | is_common[which.ravel()]]
 
 
-def _without_strays(values: np.ndarray) -> np.ndarray:
+def _without_strays(values: np.ndarray, rows_each: float) -> np.ndarray:
     """A far row or two, such as a typing error, split off with a perfect score, but make no group."""
     if len(values) < ENOUGH_ROWS:
         return values
     away = np.linalg.norm(values - np.median(values, axis=0), axis=1)
-    return values[away <= 2 * np.sort(away)[-LEAST_GROUP]]
+    is_stray = away > 2 * np.sort(away)[-LEAST_GROUP]
+    # In a sample of many more rows, they are rather the sign of a small group.
+    return values if is_stray.sum() * rows_each > 10 else values[~is_stray]
 
 
 def _links_cut(block: Block, labels: np.ndarray) -> int:

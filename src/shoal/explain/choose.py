@@ -158,7 +158,8 @@ def has_groups(model: Any, data: Dataset) -> bool | None:
     """A quick verdict for a given k. None unless the method finds round clusters and a sample can tell."""
     sizes, k = model.cluster_sizes_, cluster_count(model)
     is_modest = 2 <= k <= _MOST_JUDGED_CLUSTERS and data.n_features <= _MOST_JUDGED_COLUMNS
-    if not (criterion_for(model).round_clusters and is_modest) or sizes.min() < max(10, sizes.sum() / 100):
+    has_tiny = sizes.min() < max(10, sizes.sum() / 100, sizes.mean() / 10)
+    if not (criterion_for(model).round_clusters and is_modest) or has_tiny:
         return None
     seed = model.random_state if is_seeded(model) else 0
     with _trying():
@@ -222,10 +223,11 @@ def _compare(
             if trial.as_given and criterion.name == "silhouette" and estimator.metric == "euclidean":
                 by_chance = dict(zip(evidence.ks.tolist(), evidence.expected.tolist(), strict=True))
                 evidence = evidence.capped(scores) if kind_of(estimator) == "KMeans" else evidence
+            is_island = ranking[0] in scored.with_island
             clear = ranking[0] > 1 and (
-                evidence.clear or _finds_shapes(estimator, criterion, trial, ranking[0])
+                evidence.clear or is_island or _finds_shapes(estimator, criterion, trial, ranking[0])
             )
-            if clear and criterion.round_clusters:
+            if clear and criterion.round_clusters and not is_island:
                 ranking = sorted(_chance_last(ranking, evidence), key=scored.unsound.__contains__)
     about = criterion.name, criterion.meaning, criterion.higher_is_better, criterion.tolerance
     return Comparison(scores, ranking, *about, clear, by_chance, scored.n_sampled, scored.unsound)

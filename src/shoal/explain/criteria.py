@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import compress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
@@ -21,6 +21,7 @@ from shoal.explain.silhouette import Distances
 from shoal.kernels.draws import subseed
 
 _FEW_LEVELS = 20
+_LEAST_ISLAND = 10
 
 
 def size_parameter(estimator: Any) -> str:
@@ -37,6 +38,15 @@ class Scored:
     n_sampled: int
     #: The values of k whose scores cannot be trusted.
     unsound: tuple[int, ...] = ()
+    #: Those that find a small group far from all others. Look-alikes would take it for a long tail.
+    with_island: tuple[int, ...] = ()
+
+
+class Judged(NamedTuple):
+    score: float
+    #: Whether the score comes from fitting, or setting aside, too few rows.
+    is_unsound: bool
+    has_island: bool = False
 
 
 class Sweep:
@@ -46,7 +56,8 @@ class Sweep:
         self.estimator, self.data, self.ks = estimator, data, ks
         self.metric = getattr(estimator, "metric", "euclidean")
         size = min(max(sample_size(data, ks[-1]), 5000), max(sample_limit(data), 2 * ks[-1]))
-        sample = representative_sample(in_metric(data, self.metric), ks[-1], self.seed("sweep"), size)
+        # With more rough centres than one, a far group might get its own, and then be drawn as thinly as any.
+        sample = representative_sample(in_metric(data, self.metric), 1, self.seed("sweep"), size)
         if size < data.n_rows:  # A sample holds only as much evidence as it has rows.
             sample = replace(sample, weight=sample.weights / sample.weights.mean())
         self.sample = Block(sample.rows, weight=sample.weight)
@@ -58,10 +69,9 @@ class Sweep:
         with self.rows() as rows:
             return rows.each(fit_and_judge, self.ks[::-1])[::-1]  # The slowest go first.
 
-    def scored(self, judged: list[tuple[float, bool]]) -> Scored:
-        """From each k's score, and whether that rests on too few rows."""
-        scores, unsound = zip(*judged, strict=True)
-        return Scored(list(scores), len(self.sample), tuple(compress(self.ks, unsound)))
+    def scored(self, judged: list[Judged]) -> Scored:
+        scores, *flags = zip(*judged, strict=True)
+        return Scored(list(scores), len(self.sample), *(tuple(compress(self.ks, each)) for each in flags))
 
     def rows(self) -> Dataset:
         return MemoryDataset.of(self.sample, self.data.n_jobs)
@@ -71,7 +81,7 @@ class Sweep:
         size = min(max(50 * self.ks[-1], 2000), 3000)
         with self.rows() as rows:
             size = len(self.sample) if len(self.sample) <= 1.25 * size else size
-            judges = representative_sample(rows, self.ks[-1], self.seed("judges"), size)
+            judges = representative_sample(rows, 1, self.seed("judges"), size)
         return Distances(judges, cosine=self.metric == "cosine")
 
     def seed(self, use: str) -> int:
@@ -83,16 +93,27 @@ def _ask(predict: Callable[[Dataset], np.ndarray], block: Block) -> np.ndarray:
         return predict(rows)
 
 
-def _judge(judges: Distances, labels: np.ndarray, emphasis: np.ndarray | float = 1.0) -> tuple[float, bool]:
-    """The silhouette, and whether it comes from nothing but setting a stray row or two aside."""
-    n_groups = np.count_nonzero(np.bincount(labels) >= LEAST_GROUP)
-    return judges.silhouette(labels, emphasis), len(labels) >= ENOUGH_ROWS and n_groups < 2
+def _judge(judges: Distances, n_rows: int, labels: np.ndarray, emphasis: np.ndarray | float = 1.0) -> Judged:
+    sizes = np.bincount(labels, judges.block.weights)
+    counts = np.maximum(np.bincount(labels), sizes * n_rows / sizes.sum())  # Of the data's `n_rows`.
+    score = judges.silhouette(labels, emphasis)
+    small = np.flatnonzero((counts >= _LEAST_ISLAND) & (sizes < sizes.max() / 20))
+    has_island = False
+    if len(small) and score > 0.7:
+        widest = judges.table.max(where=labels[:, None] == labels, initial=0)
+        gaps = (judges.table[labels == each][:, labels != each].min() for each in small)
+        has_island = 1.5 * widest < max(gaps) < 1e6 * widest  # Clusters of no width are mere codes.
+    return Judged(
+        score, len(labels) >= ENOUGH_ROWS and np.count_nonzero(counts >= LEAST_GROUP) < 2, has_island
+    )
 
 
 def _silhouettes(estimator: Any, data: Dataset, ks: list[int]) -> Scored:
     sweep = Sweep(estimator, data, ks)
     judges = sweep.distances()
-    return sweep.scored(sweep.each_fit(lambda model, _: _judge(judges, _ask(model.predict, judges.block))))
+    return sweep.scored(
+        sweep.each_fit(lambda model, _: _judge(judges, data.n_rows, _ask(model.predict, judges.block)))
+    )
 
 
 def _silhouettes_of_cuts(estimator: Any, data: Dataset, ks: list[int]) -> Scored:
@@ -101,7 +122,7 @@ def _silhouettes_of_cuts(estimator: Any, data: Dataset, ks: list[int]) -> Scored
     with sweep.rows() as rows:
         tree = with_k(estimator, ks[-1]).fit(rows)
     cuts = (tree.cut(min(k, len(tree.cluster_centers_))) for k in ks)
-    return sweep.scored([_judge(judges, _ask(cut.predict, judges.block)) for cut in cuts])
+    return sweep.scored([_judge(judges, data.n_rows, _ask(cut.predict, judges.block)) for cut in cuts])
 
 
 def _fuzzy_silhouettes(estimator: Any, data: Dataset, ks: list[int]) -> Scored:
@@ -112,10 +133,12 @@ def _fuzzy_silhouettes(estimator: Any, data: Dataset, ks: list[int]) -> Scored:
     sweep = Sweep(estimator, data, ks)
     judges = sweep.distances()
 
-    def score(model: Any, _: Dataset) -> tuple[float, bool]:
+    def score(model: Any, _: Dataset) -> Judged:
         memberships = _ask(model.predict_proba, judges.block)
         second, first = np.sort(memberships, axis=1)[:, -2:].T
-        return _judge(judges, memberships.argmax(axis=1).astype(np.int32), first - second + 1e-12)
+        return _judge(
+            judges, data.n_rows, memberships.argmax(axis=1).astype(np.int32), first - second + 1e-12
+        )
 
     return sweep.scored(sweep.each_fit(score))
 
@@ -127,9 +150,9 @@ def _bics(estimator: Any, data: Dataset, ks: list[int]) -> Scored:
         sweep.sample = replace(sweep.sample, rows=_blurred(sweep.sample.rows.to_dense(), sweep.seed("blur")))
     fewest = {"full": data.n_features + 2, "tied": 1}.get(estimator.covariance_type, 3)
 
-    def judge(model: Any, rows: Dataset) -> tuple[float, bool]:
+    def judge(model: Any, rows: Dataset) -> Judged:
         counts = np.bincount(model.labels_[sweep.sample.weights > 0], minlength=model.n_components)
-        return model.bic(rows), bool(((counts > 0) & (counts < fewest)).any())
+        return Judged(model.bic(rows), bool(((counts > 0) & (counts < fewest)).any()))
 
     return sweep.scored(sweep.each_fit(judge))
 
