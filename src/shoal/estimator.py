@@ -20,6 +20,7 @@ from shoal.data.request import Request, Schema
 from shoal.data.sources import as_source, unpack
 from shoal.data.threads import serial_blas
 from shoal.io.model_file import reading_model, write_model
+from shoal.io.notation import Notation
 from shoal.progress import Progress, Watcher
 
 
@@ -138,12 +139,15 @@ class Estimator(BaseEstimator):
         self._require_fit()
         request = self._request(y, sample_weight, columns=self.input_columns_, n_features=self.n_features_in_)
         request = replace(request, index_base=getattr(self, "index_base_", None))
+        request = replace(request, notation=getattr(self, "notation_", None))
         return request if self.preparation_ is None else self.preparation_.adapt(request)
 
     def _note_input(self, schema: Schema) -> None:
         self.n_features_in_, self.input_columns_, self.preparation_ = schema.n_features, schema.columns, None
         if schema.index_base is not None:
             self.index_base_ = schema.index_base
+        if schema.notation is not None:
+            self.notation_ = schema.notation
         if schema.feature_names:
             self.feature_names_in_ = np.array(schema.feature_names, dtype=object)
 
@@ -158,7 +162,14 @@ class Estimator(BaseEstimator):
         return tags
 
 
-_ALWAYS_STORED = ("n_features_in_", "input_columns_", "feature_names_in_", "preparation_", "index_base_")
+_ALWAYS_STORED = (
+    "n_features_in_",
+    "input_columns_",
+    "feature_names_in_",
+    "preparation_",
+    "index_base_",
+    "notation_",
+)
 _GENERATORS = (np.random.RandomState, np.random.Generator)
 
 
@@ -180,6 +191,8 @@ def load(path: str | os.PathLike[str]) -> Any:
         check_count("n_features_in_", model.n_features_in_, least=0)
         if not all(isinstance(column, str) for column in model.input_columns_ or ()):
             raise ValueError("its column names are not text")
+        if not isinstance(getattr(model, "notation_", None), Notation | None):
+            raise ValueError("its notation is of an unknown kind")
         preparation = model.preparation_
         if preparation is not None and not (
             callable(preparation) and preparation.n_features == model.n_features_in_
@@ -196,4 +209,4 @@ def _estimator_type(name: str) -> type[Estimator]:
 def _record_types(estimator: str) -> dict[str, type]:
     from shoal.data.prepare.preparation import RECORDS
 
-    return {kind.__name__: kind for kind in (*RECORDS, *_estimator_type(estimator)._records)}
+    return {kind.__name__: kind for kind in (*RECORDS, Notation, *_estimator_type(estimator)._records)}

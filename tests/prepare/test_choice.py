@@ -102,6 +102,8 @@ def test_a_number_for_no_value_is_named_and_can_be_declared(command, suffix):
     assert "--missing -999" in command(f"cluster marks.{suffix} -k 2")
     declared = command.json(f"cluster marks.{suffix} -k 2 --missing -999 --model m.shoal")
     assert declared == command.json(f"cluster gaps.{suffix} -k 2")
+    assert command.json(f"predict m.shoal marks.{suffix} -o out.csv")["added"] == ["cluster", "filled"]
+    command(f"cluster gaps.{suffix} -k 2 --model m.shoal")
     assert "height = -999" in command(f"predict m.shoal marks.{suffix} -o out.csv")
 
 

@@ -40,9 +40,9 @@ class ClusterJob:
         ks = self.method.ks()
         warnings.filterwarnings("ignore", "the fit had not settled")  # Said below, for every method alike.
         with Status() as status:
-            table = self.reading.table(self.files, same_columns=not (self.columns or self.method.init))
-            self._check_outputs(table)
             start = load_start(self.method.init) if self.method.init else None
+            table = self.reading.table(self.files, same_columns=not (self.columns or start), model=start)
+            self._check_outputs(table)
             estimator = self.method.estimator(start)
             check_added(estimator, self.added)
             # The methods that build on a sample, in stages, have no state to resume from.
@@ -81,6 +81,8 @@ class ClusterJob:
 
     def _check_outputs(self, table: Table) -> None:
         check_places(table, output=self.output, model=self.model_file, report=self.report)
+        # Only a newer model may take the place of the one that the fit starts from.
+        check_places(table, reads=self.method.init, output=self.output, report=self.report)
         if self.output is not None:
             check_output(table, self.output, self.added.kept(table))
         elif self.added != Added():

@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import re
 import shlex
 import sys
 from collections.abc import Callable
@@ -64,13 +65,14 @@ class Reading:
         str | None, option(READING, metavar="DIR", help="Where parsed text beyond --memory is kept.")
     ] = None
 
-    def table(self, files: list[str], same_columns: bool = True) -> "Table":
+    def table(self, files: list[str], same_columns: bool = True, model: Any = None) -> "Table":
+        """Open the files, in the light of the table that `model` was fitted on."""
         from shoal.io.tables import ReadOptions, open_table
 
         given = {name: value for name, value in vars(self).items() if name not in ("memory", "temp_dir")}
         if self.missing:
-            given["missing"] = tuple(mark.strip() for mark in ",".join(self.missing).split(","))
-        options = ReadOptions(**given)
+            given["missing"] = _marks_in(self.missing)
+        options = ReadOptions(**given, notation=getattr(model, "notation_", None))
         return open_table(files if len(files) > 1 else files[0], options, same_columns=same_columns)
 
     def scan(self, table: "Table", columns: list[str] | None = None) -> "Scan":
@@ -94,6 +96,16 @@ class Added:
 
     def kept(self, table: "Table") -> list[str] | None:
         return None if self.keep is None else names_in(self.keep, table)
+
+
+def _marks_in(given: list[str]) -> tuple[str, ...]:
+    for text in given:
+        if re.fullmatch(r"-\d+,\d\d?", text):
+            raise ValueError(
+                f"--missing {text} could be one number or two; give --missing {text.replace(',', '.')}, "
+                "or the flag once for each"
+            )
+    return tuple(mark.strip() for mark in ",".join(given).split(","))
 
 
 def names_in(given: list[str] | None, table: "Table") -> list[str]:

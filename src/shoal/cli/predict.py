@@ -1,13 +1,16 @@
 """`shoal predict`."""
 
 from collections import Counter
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument
 
 import shoal
 from shoal.cli.options import COLUMNS, OUTPUT, Added, Files, Json, Reading, check_places, names_in, option
 from shoal.cli.terminal import Status, aligned, say, say_json
+
+if TYPE_CHECKING:
+    from shoal.io.tables import Table
 
 _MOST_LINES = 25
 
@@ -41,7 +44,7 @@ def predict(
         if not hasattr(model, "predict"):
             raise ValueError(f"{model_file} holds a {type(model).__name__}, which cannot label new rows")
         check_added(model, added)
-        table = reading.table(files, same_columns=added.keep is None)
+        table = reading.table(files, same_columns=added.keep is None, model=model)
         check_places(table, output=output, reads=model_file)
         check_output(table, output, added.kept(table))
         scan = reading.scan(table, names_in(columns, table))
@@ -56,6 +59,7 @@ def predict(
             batches, notes = scan.annotate(model._fitted_request(), Labeller.of(model, added)).batches(), []
             written, counts = write_labels(table, output, batches, added, status, None)
     notes = [*table.notes, *notes, *unknown_categories(table, model), *written.notes]
+    notes += _new_percents(table, model)
     counts.pop(None, None)
     if as_json:
         sizes = {str(label): count for label, count in sorted(counts.items())}
@@ -64,6 +68,20 @@ def predict(
         )
     else:
         say(*notes, *_count_lines(next(iter(written.names)), counts), wrote(written, output))
+
+
+def _new_percents(table: "Table", model: Any) -> list[str]:
+    """Only the user knows whether the model's own table wrote 6.5% as 6.5 or as 0.065."""
+    from shoal.io.table_file import folded
+
+    names = model._fitted_request().columns if table.named else None
+    found, known = table.notation(names or ()), table.options.notation
+    seen = {folded(name) for name in known.percents} if known else set()
+    return [
+        f"{name} has % signs, unlike the model's own table; 5% was read as 0.05, not as 5."
+        for name in (found.percents if found else ())
+        if folded(name) not in seen
+    ]
 
 
 def _count_lines(name: str, counts: Counter[Any]) -> list[str]:

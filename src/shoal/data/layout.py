@@ -12,6 +12,7 @@ from shoal.data.dense import DenseRows
 from shoal.data.request import BadRowError, Request, Schema, check_block, check_width, working_type
 from shoal.data.rows import Rows
 from shoal.data.sparse import SparseRows
+from shoal.io.numbers import with_gaps
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ class Layout:
     target: str | None
     carried: tuple[str, ...]
     allow_nan: bool
+    #: What stood for no value in the table that a model was fitted on.
+    missing: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, head: pa.Table, request: Request) -> "Layout":
@@ -53,7 +56,9 @@ class Layout:
         check_width(n_features, request)
         sparse = len(kinds) == 1 and pa.types.is_struct(kinds[0])
         schema = Schema(n_features, dtype, sparse, features, text, weighted=request.weight is not None)
-        return cls(schema, features, weight, target, tuple(dict.fromkeys(carried + text)), request.allow_nan)
+        carried = tuple(dict.fromkeys(carried + text))
+        missing = request.notation.missing if request.notation else ()
+        return cls(schema, features, weight, target, carried, request.allow_nan, missing)
 
     @property
     def needed(self) -> list[str]:
@@ -67,7 +72,7 @@ class Layout:
             start,
             _numbers(table[self.weight], np.dtype(np.float64)) if self.weight else None,
             _whole(table[self.target]).to_numpy(zero_copy_only=False) if self.target else None,
-            {name: _whole(table[name]) for name in self.carried},
+            {name: with_gaps(_whole(table[name]), self.missing) for name in self.carried},
         )
         return check_block(block, self.schema, self.allow_nan)
 
@@ -77,7 +82,8 @@ class Layout:
         # Filling columns and turning the result over is kinder to the cache than filling strided rows.
         columns = np.empty((len(self.features), table.num_rows), self.schema.dtype)
         for values, name in zip(columns, self.features, strict=True):
-            values[:] = np.nan if name in self.schema.text else _numbers(table[name], self.schema.dtype)
+            cells = with_gaps(table[name], self.missing)
+            values[:] = np.nan if name in self.schema.text else _numbers(cells, self.schema.dtype)
         return DenseRows(columns.T)
 
     def _vectors(self, column: pa.Array, start: int) -> Rows:

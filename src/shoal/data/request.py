@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from shoal.io.notation import Notation
+
 if TYPE_CHECKING:
     from shoal.data.block import Block
 
@@ -25,6 +27,8 @@ class Request:
     n_features: int | None = None
     #: Whether LIBSVM indices count from 0 or 1, as they did in the fit.
     index_base: int | None = None
+    #: How the table of the fit wrote its values.
+    notation: Notation | None = None
     n_jobs: int | None = None
     #: Who asks, for messages.
     estimator: str = "the model"
@@ -43,6 +47,8 @@ class Schema:
     weighted: bool = False
     #: Whether the indices of a LIBSVM source count from 0 or 1.
     index_base: int | None = None
+    #: How a source of files writes its values, if a model must remember that.
+    notation: Notation | None = None
 
     @property
     def feature_names(self) -> tuple[str, ...] | None:
@@ -86,6 +92,11 @@ def check_block(block: "Block", schema: Schema, allow_nan: bool) -> "Block":
         row = int(np.argmin(np.isfinite(block.weight) & (block.weight >= 0)))
         problem = f"has the weight {block.weight[row]}; weights must be finite and not negative"
         raise BadRowError(block.start + row, None, problem)
+    if block.weight is not None and (heaviest := float(block.weight.max())) > 1e18:
+        largest = float(np.nanmax(np.abs(block.rows.values), initial=1))
+        if heaviest * largest * largest > 1e298:  # Weighted squares, added over many rows, would overflow.
+            problem = f"has the weight {heaviest:g}, which is too large for these values; rescale the weights"
+            raise BadRowError(block.start + int(block.weight.argmax()), None, problem)
     return block
 
 

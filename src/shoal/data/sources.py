@@ -118,6 +118,8 @@ def _arrow_column(column: Any) -> Any:
 
     if hasattr(column, "sparse"):
         column = column.sparse.to_dense()
+    if column.dtype == "category" and column.cat.categories.dtype.name.startswith(("interval", "period")):
+        column = column.cat.rename_categories(str)  # Arrow cannot cast these, which `pd.cut` makes.
     try:
         return pa.array(column, from_pandas=True)
     except pa.ArrowException:  # Numbers and words in one column are text.
@@ -157,10 +159,14 @@ def _matrix_reader(
     check_width(n_features, request)
     dtype = working_type(X.dtype)
     schema = Schema(n_features, dtype, scipy.sparse.issparse(X), columns, weighted=request.weight is not None)
+    marks = np.array(request.notation.missing_numbers() if request.notation else (), dtype)
 
     def read(first: int, stop: int) -> Block:
         if not schema.sparse:
-            return Block(DenseRows(np.ascontiguousarray(X[first:stop], dtype)), first)
+            dense = np.ascontiguousarray(X[first:stop], dtype)
+            return Block(
+                DenseRows(np.where(np.isin(dense, marks), np.nan, dense) if len(marks) else dense), first
+            )
         offsets = X.indptr[first : stop + 1]
         values, indices = (array[offsets[0] : offsets[-1]] for array in (X.data, X.indices))
         rows = SparseRows.checked(

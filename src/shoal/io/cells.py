@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from shoal.io.notation import Notation
 from shoal.io.numbers import (
     Cells,
     are_whole,
@@ -27,7 +28,7 @@ from shoal.io.numbers import (
     vote,
     with_gaps,
 )
-from shoal.io.table_file import Column, NotIntegersError, TableFile, quoted
+from shoal.io.table_file import Column, NotIntegersError, TableFile, folded, quoted
 
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DAY = (
@@ -114,6 +115,21 @@ class CellFile(TableFile):
             row -= len(grid)
         return self.name
 
+    def notation(self, names: Sequence[str]) -> Notation:
+        kinds = {column.name: column.kind for column in self.columns}
+        cells = {name: self._with_gaps(name, self._sample)[:_VOTERS] for name in names}
+        numbers = [name for name in names if kinds[name] == "number"]
+        return Notation(
+            self.options.missing or (),
+            any(self._marks.get(self._positions[name]) == "," for name in numbers),
+            tuple(name for name in numbers if holds(cells[name], "%")),
+            tuple(name for name in names if kinds[name] == "text" and not _are_counts(cells[name])),
+        )
+
+    @property
+    def _known(self) -> Notation:
+        return self.options.notation or Notation()
+
     def _at(self, line: int) -> str:
         return f"{self.name}, {self.line_word} {line}"
 
@@ -126,6 +142,8 @@ class CellFile(TableFile):
         text = cells if values is not None else tidy(cells).drop_null()
         if len(text) == text.null_count:
             return Column(name, "empty")
+        if folded(name) in map(folded, self._known.codes):
+            return Column(name, "text")
         if every(pc.match_substring_regex(text[:_VOTERS], _VECTOR)):
             width = pc.count_substring(text[:1], ",")[0].as_py() + 1
             if _to_vectors(text[:1]) is not None:
@@ -147,6 +165,8 @@ class CellFile(TableFile):
 
     def _settle_marks(self, sample: Grid, usual: str | None, *, consult: bool = False) -> None:
         """Finds each column's decimal mark. With ``consult``, other columns settle a doubt."""
+        if consult and self._known.decimal_comma:
+            usual = None
         is_plain = usual == "." and not any(holds(cells, ",") for cells in sample.columns)
         if self.options.decimal or is_plain:
             self._usual_mark = self.options.decimal or "."
@@ -177,8 +197,11 @@ class CellFile(TableFile):
         return "."
 
     def _is_doubtful(self, cell: str) -> bool:
-        """Programs write ``1.234`` for a fraction, except where semicolons hint at Europe."""
-        return "," in cell or (self.dialect is not None and self.dialect.delimiter == ";")
+        """Programs write ``1.234`` for a fraction, except where semicolons or the model hint at Europe."""
+        is_european = self.dialect is not None and (
+            self.dialect.delimiter == ";" or self._known.decimal_comma
+        )
+        return "," in cell or is_european
 
     def _values(self, name: str, grid: Grid, to: pa.DataType | None, lenient: bool) -> Cells:
         if to == pa.float64():
@@ -198,12 +221,30 @@ class CellFile(TableFile):
         mark = self._marks.get(self._positions[name], ".") if lenient else self._mark(name, grid)
         values, words = to_numbers(cells, mark)
         if words is None:
+            values = with_gaps(values, self.options.missing)  # also in the file's own notation: -9.999,0
+            if not lenient:
+                self._check_percents(name, grid, cells, values)
             return values
         if _are_booleans(text := tidy(cells)):
             return text.cast(pa.bool_()).cast(pa.float64())
         if lenient:
             return values
         raise ValueError(self._stray(name, grid, words))
+
+    def _check_percents(self, name: str, grid: Grid, cells: Cells, values: Cells) -> None:
+        """Among percentages, a bare 6.5 would count as 650%. A bare 0.065 is the same either way."""
+        is_mixed = holds(cells, "%") and count(pc.match_substring(cells, "%")) > 0
+        if not (is_mixed or folded(name) in map(folded, self._known.percents)):
+            return
+        bare = pc.and_(pc.invert(pc.match_substring(tidy(cells), "%")), pc.greater(pc.abs(values), 1))
+        # A whole column of fractions, as a workbook holds them, may have some above 100%.
+        if count(bare) > (0 if is_mixed else (len(values) - values.null_count) / 2):
+            row = first(bare)
+            raise ValueError(
+                f"{self._at(grid.lines[row])}, column {name!r}: {quoted(cells[row].as_py().strip())} has no "
+                f"% sign, unlike {'others in its column' if is_mixed else 'the cells that the model saw'}; "
+                "write the percentages with their sign"
+            )
 
     def _stray(self, name: str, grid: Grid, words: Cells) -> str:
         row = first(words)
@@ -235,6 +276,12 @@ class CellFile(TableFile):
 
 def widest(types: Sequence[pa.DataType]) -> pa.DataType:
     return max(types, key=_NARROWEST_FIRST.index)
+
+
+def _are_counts(cells: Cells) -> bool:
+    """Whether the numbers among some words are plain integers, so that 2.0 may stand for 2."""
+    numbers = [cell for cell in pc.unique(cells).drop_null().to_pylist() if is_number(cell)]
+    return bool(numbers) and plain_integers(pa.array(numbers)) is not None
 
 
 def _is_scale(text: Cells) -> bool:

@@ -102,11 +102,15 @@ def with_gaps(cells: Cells, missing: Sequence[str] | None) -> Cells:
         marks = (re.escape(mark) + "([.,]0*)?" * is_number(mark) for mark in missing)
         found = pc.match_substring_regex(cells, rf"^\s*({'|'.join(marks)})\s*$", ignore_case=True)
     elif pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
-        numbers = to_numbers(pa.array(missing), ".")[0].drop_null()
-        found = pc.is_in(cells.cast(pa.float64(), safe=False), numbers)
+        kind = pa.float32() if cells.type == pa.float32() else pa.float64()
+        found = pc.is_in(cells.cast(kind, safe=False), numbers_among(missing).cast(kind))
     else:
         return cells
     return pc.if_else(found, None, cells)
+
+
+def numbers_among(marks: Sequence[str]) -> pa.Array:
+    return to_numbers(pa.array(marks, pa.string()), ".")[0].drop_null()
 
 
 def to_numbers(cells: Cells, mark: str) -> tuple[Cells, Cells | None]:

@@ -12,7 +12,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -165,6 +165,10 @@ class _Copier:
         else:
             _TYPED_SINKS[target.format](stream, self._typed(names, part))
 
+    @cached_property
+    def _as_typed(self) -> Table:
+        return self._table.with_marks_kept()
+
     def _joined(self, batches: Iterable[pa.Table], names: Sequence[str] | None = None) -> Iterator[pa.Table]:
         for batch in batches:
             added = self.added.take(len(batch))
@@ -175,7 +179,7 @@ class _Copier:
         def read(part: int | None) -> Iterator[pa.Table]:
             if self._table.first.schema is not None:
                 return self._table.cells(names, part=part)
-            return self._table.batches(names, exact=names, part=part)
+            return self._as_typed.batches(names, exact=names, part=part)
 
         is_empty = True
         for batch in self._joined(read(part), self._kept):
@@ -185,7 +189,7 @@ class _Copier:
             yield from self._joined([next(read(None))[:0]], self._kept)
 
     def _sheet_columns(self, names: list[str], part: int | None) -> Iterator[list[list[Any]]]:
-        values = self._table.batches(names, part=part, lenient=True)
+        values = self._as_typed.batches(names, part=part, lenient=True)
         for cells, typed in zip(self._table.cells(names, part=part), values, strict=True):
             copied = [_sheet_values(c, cells[c.name], typed[c.name]) for c in self._columns]
             yield copied + [column.to_pylist() for column in self.added.take(len(cells)).columns]

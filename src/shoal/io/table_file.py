@@ -11,6 +11,7 @@ from typing import ClassVar, Literal
 
 import pyarrow as pa
 
+from shoal.io.notation import Notation
 from shoal.io.sources import Location
 from shoal.io.spill import Workspace
 
@@ -32,6 +33,7 @@ class ReadOptions:
     index_base: int | None = None  # LIBSVM: 0 or 1
     n_features: int | None = None  # LIBSVM
     missing: tuple[str, ...] | None = None  # more words or numbers that stand for no value
+    notation: Notation | None = None  # of the table that a model was fitted on
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
@@ -107,6 +109,10 @@ class TableFile(ABC):
 
     def look_further(self) -> None:  # noqa: B027
         """Read on, to learn about the columns that are empty in the leading rows."""
+
+    def notation(self, names: Sequence[str]) -> Notation:
+        """How the leading rows write these columns."""
+        return Notation(self.options.missing or ())
 
     @abstractmethod
     def cells(self, names: Sequence[str]) -> Iterator[pa.Table]:

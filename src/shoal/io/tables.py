@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Collection, Iterator, Sequence
+from copy import copy
 from dataclasses import asdict, replace
 from functools import cached_property
 from itertools import accumulate, islice
@@ -14,6 +15,7 @@ import pyarrow as pa
 from shoal.io.arrow_columns import plain
 from shoal.io.cells import widest
 from shoal.io.formats import TEXT, format_of
+from shoal.io.notation import Notation
 from shoal.io.numbers import with_gaps
 from shoal.io.sources import PathLike, find_files
 from shoal.io.spill import Workspace
@@ -31,7 +33,7 @@ __all__ = ["Column", "ReadOptions", "Table", "open_table"]
 
 _MOST_SAMPLED_FILES = 64
 # A model passes these on to whatever file it is given.
-_STORED_OPTIONS = {"index_base", "n_features"}
+_STORED_OPTIONS = {"index_base", "n_features", "notation"}
 _TYPES = {"number": pa.float64(), "empty": pa.float64(), "vector": pa.list_(pa.float64())}
 
 Source = PathLike | Sequence[PathLike]
@@ -64,6 +66,7 @@ class Table:
 
     #: The first file that has rows.
     first: TableFile
+    _keeps_marks = False
 
     def __init__(self, source: Source, options: ReadOptions, same_columns: bool) -> None:
         self._source, self.given_options, self._same_columns = source, options, same_columns
@@ -100,6 +103,9 @@ class Table:
             if value is not None and option not in self._reader.accepts | _STORED_OPTIONS | {"missing"}:
                 raise ValueError(f"--{option} does not apply to {self.name}, which is {self.format.name}")
         self.options = self._reader.settle(self.files, self.given_options)
+        if (known := self.options.notation) and known.missing:
+            marks = dict.fromkeys((*known.missing, *(self.options.missing or ())))
+            self.options = replace(self.options, missing=tuple(marks))
 
     def _open_leading_files(self) -> None:
         sampled = 0
@@ -132,6 +138,14 @@ class Table:
         """The same source as it is now, read with some options changed."""
         return Table(self._source, replace(self.given_options, **options), self._same_columns)
 
+    def with_marks_kept(self) -> Table:
+        """The same rows, in which the user's marks for no value are cells like any other."""
+        if not self.options.missing:
+            return self
+        table = copy(self)
+        table._keeps_marks, table._exact = True, {}
+        return table
+
     @property
     def paths(self) -> list[str]:
         return [file.name for file in self.files]
@@ -151,6 +165,11 @@ class Table:
     def column(self, name: str) -> Column:
         """The column of that name; case and spacing matter only where they tell two apart."""
         return self._by_name.get(name) or find_column(self.columns, name, self.name)
+
+    def notation(self, names: Sequence[str]) -> Notation | None:
+        """What a model of these columns must remember to read later tables alike, if anything."""
+        found = self.first.notation(self._own_names(self.first, names))
+        return None if found == Notation() else found
 
     def batches(
         self,
@@ -208,6 +227,9 @@ class Table:
             self._check_columns(file := self._open(index))
             if not file.parsed:  # any other holds a sample of its rows
                 self._opened[index] = file
+        if self._keeps_marks:
+            file = copy(file)
+            file.options = replace(file.options, missing=None)
         return file
 
     @cached_property

@@ -48,7 +48,7 @@ class BlockReader:
                 raise
             except ValueError as error:
                 raise ValueError(f"{table.name}: {error}") from None
-        self.schema = self._layout.schema
+        self.schema = replace(self._layout.schema, notation=table.notation(features))
         if table.format.name == "LIBSVM":
             self.schema = replace(self.schema, index_base=table.options.index_base)
         if not table.named and len(features) == len(table.columns):

@@ -137,8 +137,10 @@ class Scan(Source):
         return BlockReader(table, self.columns, request, self.memory, hopeful)
 
     def _as_the_model_reads(self, request: Request) -> Table:
-        """A LIBSVM file alone does not show its base and width, so a fitted model's count."""
+        """A LIBSVM file alone does not show its base and width, nor any file all its notation."""
         table, given = self.table, self.table.given_options
+        if request.notation not in (None, given.notation):
+            table = table.reopened(notation=request.notation)
         if table.format.name != "LIBSVM" or request.n_features is None:
             return table
         bases = (given.index_base, request.index_base, table.options.index_base)
