@@ -102,10 +102,10 @@ def _judge(judges: Distances, n_rows: int, labels: np.ndarray, emphasis: np.ndar
     if len(small) and score > 0.7:
         widest = judges.table.max(where=labels[:, None] == labels, initial=0)
         gaps = (judges.table[labels == each][:, labels != each].min() for each in small)
-        has_island = 1.5 * widest < max(gaps) < 1e6 * widest  # Clusters of no width are mere codes.
-    return Judged(
-        score, len(labels) >= ENOUGH_ROWS and np.count_nonzero(counts >= LEAST_GROUP) < 2, has_island
-    )
+        # Clusters of no width are mere codes.
+        has_island = 1.5 * widest < max(gaps) < 1e6 * widest
+    n_groups = int(np.count_nonzero(counts >= LEAST_GROUP))
+    return Judged(score, len(labels) >= ENOUGH_ROWS and n_groups < 2, has_island)
 
 
 def _silhouettes(estimator: Any, data: Dataset, ks: list[int]) -> Scored:
