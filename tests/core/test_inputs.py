@@ -9,7 +9,7 @@ import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 from samples import B
 
-from shoal import KMeans
+from shoal import GaussianMixture, KMeans
 
 WHOLE = (4 * B + 20).round()
 NAMES = ["a", "b", "c", "d"]
@@ -168,3 +168,8 @@ def test_a_start_is_read_by_name(table):
     start = table({name: values[::200] for name, values in reversed(COLUMNS.items())})
     model, expected = (KMeans(3, init=init, max_iter=1).fit(table(COLUMNS)) for init in (start, WHOLE[::200]))
     assert_array_equal(model.cluster_centers_, expected.cluster_centers_)
+
+
+def test_weights_that_would_overflow_are_refused():
+    with pytest.raises(ValueError, match=r"weight 1e\+60, which is too large"):
+        GaussianMixture(3).fit(B * 1e138, sample_weight=np.full(len(B), 1e60))

@@ -212,3 +212,9 @@ def test_the_commonest_categories_are_kept_and_weightless_rows_have_none():
         words, numbers = find_categories(data, ["a", 1], limit=2)
     assert (words.tolist(), numbers.tolist()) == (["w", "y"], [0, 1])
     assert category_codes(table["a"].chunk(0), words).tolist() == [-1, 1, 1, -1, -1, 0, -1]
+
+
+def test_ranges_from_cut_are_categories():
+    frame = pd.DataFrame({"age": pd.cut(np.arange(100), 5)})
+    y = np.arange(100) // 20 % 2
+    assert DecisionTreeClassifier(max_depth=1).fit(frame, y).score(frame, y) == 1
