@@ -63,6 +63,6 @@ def test_hessians_of_fetched_rows_stay_within_the_budget(peak_memory, tmp_path):
 
     X, y = classes(3000, 1200, 2, density=0.02)
     dump_svmlight_file(X.toarray(), y, str(tmp_path / "rows.libsvm"))
-    rows, model = shoal.scan(tmp_path / "rows.libsvm", memory="20MB"), LogisticRegression(C=100, n_jobs=1)
+    rows, model = shoal.scan(tmp_path / "rows.libsvm", memory="20MB"), LogisticRegression(C=1e5, n_jobs=1)
     assert peak_memory(lambda: model.fit(rows, "label")) < 20e6
     assert model.converged_

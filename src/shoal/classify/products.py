@@ -17,7 +17,7 @@ from shoal.kernels.scores import sigmoid
 
 def padded_vector(values: np.ndarray, last: float) -> np.ndarray:
     """A value for each column and `last` for the intercept, as the kernels take them."""
-    vector = np.zeros(round_up(len(values) + 1, 16))
+    vector = aligned_zeros(1, round_up(len(values) + 1, 16))[0]
     vector[: len(values)], vector[len(values)] = values, last
     return vector
 

@@ -53,7 +53,9 @@ def _row(rows: tuple, i: int) -> tuple[np.ndarray, np.ndarray]:
 
 @inline
 def _centered(values: np.ndarray, center: np.ndarray, at: int) -> np.ndarray:
-    return convert(load_first(values, at, len(values) - at, 16), np.float64) - load(center, at, 16)
+    left = len(values) - at
+    some = load(values, at, 16) if left >= 16 else load_first(values, at, left, 16)
+    return convert(some, np.float64) - load(center, at, 16)
 
 
 @inline

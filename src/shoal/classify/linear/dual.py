@@ -14,7 +14,7 @@ from shoal.classify.linear.plan import Plan
 from shoal.classify.linear.problem import Problem
 from shoal.classify.linear.solver import State
 from shoal.classify.linear.survey import Survey
-from shoal.classify.products import padded_vector
+from shoal.classify.products import aligned_zeros, padded_vector
 from shoal.data.block import Block, Listed
 from shoal.data.dataset import Dataset
 from shoal.data.memory import MemoryDataset
@@ -85,7 +85,7 @@ class _Machines:
         self.tension = costs @ self._facts[:, LENGTH] / np.count_nonzero(costs)
         # About the most that the intercept must move to undo a unit of imbalance.
         self._sway = problem.has_intercept * (self.tension + 0.5) * np.count_nonzero(costs) / costs.sum()
-        self._w, self._duals = np.zeros((k, len(self._rows[2]))), np.zeros((k, n))
+        self._w, self._duals = aligned_zeros(k, len(self._rows[2])), np.zeros((k, n))
         self._active, self.states = np.zeros((k, n), np.int32), np.zeros((k, 6))
         self.states[:, INTERCEPT] = [point[-1, 0] for point in start.points]
         #: The visits that take a moment.
