@@ -171,3 +171,9 @@ def test_a_large_fit_hurries_and_still_ends_at_the_means(metric):
     further = fit(X, 12, metric=metric, init=model.cluster_centers_, max_iter=1)
     assert model.converged_ and model.n_iter_ < 60
     assert further.inertia_ == pytest.approx(model.inertia_, rel=1e-4)
+
+
+def test_a_small_distant_group_gets_the_centre_that_it_is_worth():
+    X = rng(0).normal(size=(20_000, 3))
+    X[:12] += 30
+    assert {fit(X, 2, random_state=seed).cluster_sizes_.min() for seed in range(8)} == {12}

@@ -218,3 +218,10 @@ def test_ranges_from_cut_are_categories():
     frame = pd.DataFrame({"age": pd.cut(np.arange(100), 5)})
     y = np.arange(100) // 20 % 2
     assert DecisionTreeClassifier(max_depth=1).fit(frame, y).score(frame, y) == 1
+
+
+def test_codes_from_a_frame_stay_text_in_a_file_where_they_look_like_numbers(tmp_path):
+    frame = pd.DataFrame({"code": ["01", "02", "1.10", "x"] * 20, "noise": np.arange(80.0) % 7})
+    model = DecisionTreeClassifier().fit(frame, [0, 1, 2, 3] * 20)
+    frame[:3].to_csv(tmp_path / "new.csv", index=False)
+    assert model.predict(shoal.scan(tmp_path / "new.csv")).collect().tolist() == [0, 1, 2]

@@ -85,13 +85,21 @@ def _estimate_splits(data: Dataset, run: Run, means: np.ndarray) -> tuple[np.nda
 
     Returns (k, 2, d) the means of each cluster's halves, and (k,) what a centre for each half would save.
     """
-    axes = data.run(_Farthest(run.centers)).rows
-    axes -= means
-    thresholds, gains = np.einsum("ij,ij->i", axes, means), np.empty(len(axes))
-    for _ in range(_SPLIT_STEPS):
-        halves = data.run(_Halve(run.centers, axes, thresholds)).table
-        part_halves(halves, axes, thresholds, gains)
-    return halves.reshape(len(axes), 2, -1)[:, :, : data.n_features], gains
+    farthest = data.run(_Farthest(run.centers)).rows
+
+    def two_means(share: float, steps: int) -> tuple[np.ndarray, np.ndarray]:
+        axes, gains = farthest - means, np.empty(len(means))
+        thresholds = np.einsum("ij,ij->i", axes, means) + share * np.einsum("ij,ij->i", axes, axes)
+        for _ in range(steps):
+            halves = data.run(_Halve(run.centers, axes, thresholds)).table
+            part_halves(halves, axes, thresholds, gains)
+        return halves.reshape(len(means), 2, -1)[:, :, : data.n_features], gains
+
+    # A plane through the mean finds even splits, and one halfway out finds a small, distant group.
+    (halves, gains), (peeled, peeled_gains) = two_means(0, _SPLIT_STEPS), two_means(0.5, 1)
+    better = peeled_gains > gains
+    halves[better], gains[better] = peeled[better], peeled_gains[better]
+    return halves, gains
 
 
 @dataclass
