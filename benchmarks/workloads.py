@@ -34,7 +34,7 @@ def fashion(n=60_000):
 
 
 def text(n=100_000, terms=50_000, topics=50):
-    """Sparse tf-idf rows of about 80 terms, and their topics. Half of a row's words are common to all topics."""
+    """Sparse tf-idf rows of about 80 terms, and their topics. Half of a row's words are common to all."""
     from scipy.sparse import csr_matrix
     from sklearn.feature_extraction.text import TfidfTransformer
 

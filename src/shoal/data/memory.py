@@ -50,7 +50,7 @@ class MemoryDataset(Dataset):
     ) -> None:
         self.schema, self.n_rows, self.n_jobs = schema, n_rows, n_jobs
         self.memory = usable_memory()
-        self._read, self._mapped, self._brief = read, mapped, n_bytes <= _BRIEF_BYTES
+        self._read, self.mapped, self._brief = read, mapped, n_bytes <= _BRIEF_BYTES
         self._spans = list(pairwise(block_edges(n_rows, n_bytes, schema)))
         self._blocks: list[Block | None] = [None] * len(self._spans)
         self._threads = Threads(thread_count(n_jobs))
@@ -137,7 +137,7 @@ class MemoryDataset(Dataset):
             block = Block(
                 block.rows, block.start, block.weight, block.target, block.cells, self._scratch[number]
             )
-        if keep and not self._mapped and self._blocks[number] is None:
+        if keep and not self.mapped and self._blocks[number] is None:
             self._blocks[number] = block
         return block
 

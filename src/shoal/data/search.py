@@ -51,9 +51,9 @@ class Search:
                 X, centers.values, centers.scaled, *place, drift, group_drift[0], *state, *work
             )
         else:
-            groups = frame.order, frame.group_of, frame.group_panels, drift, group_drift
+            layout = *place, frame.order, frame.group_of, frame.group_panels, drift, group_drift
             space = _panel_workspace(n, d, frame.n_groups, frame.n_bounds)
-            n_moves = panels.search_panels(X, centers.values, centers.panels, *place, *groups, *state, *space)
+            n_moves = panels.search_panels(X, centers.values, centers.panels, *layout, *state, *space)
         return moves[:n_moves]
 
     def totals(self, X: np.ndarray, weights: np.ndarray, centers: Centers) -> np.ndarray:

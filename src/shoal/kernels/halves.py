@@ -34,7 +34,7 @@ def halve_dense(
     # A run's sides are found first, so that no addition waits to learn its address.
     for first in range(0, n, run):
         for i in range(first, min(first + run, n)):
-            j, wide, rest = np.int64(labels[np.uint64(i)]), splat(0.0, _WIDE), splat(0.0, DOUBLES)
+            j, wide, rest = labels[np.uint64(i)], splat(0.0, _WIDE), splat(0.0, DOUBLES)
             for column in range(0, whole, _WIDE):
                 wide = fma(
                     convert(load(X, i * d + column, _WIDE), axes), load(axes, j * d + column, _WIDE), wide

@@ -52,7 +52,7 @@ def _turn(
             middle = load_first(origin, column, d - column, SIDE)
             for r in range(SIDE):
                 prefetch(X, load(batch, first + lane + r + _AHEAD, 1)[0] * d + column)
-                values = doubles(X, np.int64(load(batch, first + lane + r, 1)[0]), column)
+                values = doubles(X, load(batch, first + lane + r, 1)[0], column)
                 store(square, r * SIDE, convert((values - middle) * scale, np.float32))
             transpose(square, work, column * LANES + lane, LANES)
 

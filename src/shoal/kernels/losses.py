@@ -1,7 +1,7 @@
 """The linear models' losses, with their first and second derivatives by the scores.
 
-`scores` (n, lanes) are replaced by the weighted first derivatives. `totals` (4, at least `DOUBLES`) gains, lane
-by lane, the sums that `LOSS`, `CURVATURE`, `EXCESS` and `SLACK` name.
+`scores` (n, lanes) are replaced by the weighted first derivatives. `totals` (4, at least `DOUBLES`) gains,
+lane by lane, the sums that `LOSS`, `CURVATURE`, `EXCESS` and `SLACK` name.
 """
 
 import numpy as np

@@ -57,7 +57,7 @@ def _has_room(data: Dataset, survey: Survey) -> bool:
     """The dual holds every block at once, with some facts of each row and a variable for each class."""
     n, itemsize = data.n_rows, data.schema.dtype.itemsize
     borrowed = survey.n_borrowed if data.in_memory else survey.n_values
-    if isinstance(data, MemoryDataset) and data._mapped and (survey.n_values - borrowed) * itemsize > 1 << 20:
+    if isinstance(data, MemoryDataset) and data.mapped and (survey.n_values - borrowed) * itemsize > 1 << 20:
         return False  # Its converted blocks would be a copy of the whole map.
     room = min(_SPARE_BYTES + _SPARE_BYTES_A_ROW * n + borrowed * itemsize, data.memory // 8)
     return n * (48 + 12 * survey.n_scores) <= room
