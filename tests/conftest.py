@@ -9,8 +9,9 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
-# A shell's background job ignores Ctrl-C, and so would the commands that the tests interrupt.
+# A shell's background job ignores these signals, and so would the commands that the tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 pytest_plugins = [path.stem for path in Path(__file__).parent.glob("*_fixtures.py")]
 
