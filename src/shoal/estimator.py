@@ -146,8 +146,8 @@ class Estimator(BaseEstimator):
         self.n_features_in_, self.input_columns_, self.preparation_ = schema.n_features, schema.columns, None
         if schema.index_base is not None:
             self.index_base_ = schema.index_base
-        if schema.notation is not None or schema.text:
-            self.notation_ = schema.notation or Notation(codes=schema.text)
+        if schema.notation is not None:
+            self.notation_ = schema.notation
         if schema.feature_names:
             self.feature_names_in_ = np.array(schema.feature_names, dtype=object)
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from shoal.kernels import panels, sparse
+from shoal.kernels import lanes, panels, sparse
 from shoal.kernels.dense import DOUBLES
 
 #: Centres start this far from the origin in scaled units, which leaves float32 room both ways.
@@ -40,7 +40,7 @@ class Frame:
         reach = _reach(values, origin) or float(np.abs(origin).max()) or 1.0
         scale = math.ldexp(_SCALED_REACH, min(-math.frexp(reach)[1], 900))
         # Lanes cost twice the arithmetic of panels, and a third of their overhead for each row.
-        in_lanes = d <= 8 or (d <= 128 and k * d <= 1600)
+        in_lanes = d <= 8 or (d <= 128 and k * d <= 4096)
         n_panels = -(-k // panels.PANEL)
         # Bounds take no more room than the rows do.
         most_groups = min(max(d // 8 * 8, 8), panels.MOST_GROUPS) if grouped and not in_lanes else 1
@@ -120,7 +120,10 @@ class Centers:
 
     @cached_property
     def scaled(self) -> np.ndarray:
-        return ((self.values - self.frame.origin) * self.frame.scale).astype(np.float32)
+        k, d = self.values.shape
+        scaled = np.full((round_up(k, lanes.TOGETHER), d), np.inf, np.float32)
+        scaled[:k] = (self.values - self.frame.origin) * self.frame.scale
+        return scaled
 
     @cached_property
     def panels(self) -> np.ndarray:

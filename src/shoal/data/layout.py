@@ -1,7 +1,7 @@
 """From Arrow tables to blocks: the one conversion that tables in memory, files and Spark share."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +12,7 @@ from shoal.data.dense import DenseRows
 from shoal.data.request import BadRowError, Request, Schema, check_block, check_width, working_type
 from shoal.data.rows import Rows
 from shoal.data.sparse import SparseRows
+from shoal.io.notation import Notation
 from shoal.io.numbers import with_gaps
 
 
@@ -56,6 +57,7 @@ class Layout:
         check_width(n_features, request)
         sparse = len(kinds) == 1 and pa.types.is_struct(kinds[0])
         schema = Schema(n_features, dtype, sparse, features, text, weighted=request.weight is not None)
+        schema = replace(schema, notation=Notation(codes=text) if text else None)
         carried = tuple(dict.fromkeys(carried + text))
         missing = request.notation.missing if request.notation else ()
         return cls(schema, features, weight, target, carried, request.allow_nan, missing)

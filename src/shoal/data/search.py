@@ -52,7 +52,7 @@ class Search:
             )
         else:
             layout = *place, frame.order, frame.group_of, frame.group_panels, drift, group_drift
-            space = _panel_workspace(n, d, frame.n_groups, frame.n_bounds)
+            space = _panel_workspace(n, d, len(centers.panels), frame.n_groups, frame.n_bounds)
             n_moves = panels.search_panels(X, centers.values, centers.panels, *layout, *state, *space)
         return moves[:n_moves]
 
@@ -68,12 +68,14 @@ class Search:
         return totals
 
 
-def _panel_workspace(n: int, d: int, n_groups: int, n_bounds: int) -> tuple[Any, Any, Any, Any]:
-    width = (
-        round_up(d + panels.STEP, 16) | 16
-    )  # An odd number of cache lines keeps a tile's rows in different sets.
+def _panel_workspace(
+    n: int, d: int, n_panels: int, n_groups: int, n_bounds: int
+) -> tuple[Any, Any, Any, Any]:
+    # An odd number of cache lines keeps a tile's rows in different sets.
+    width = round_up(d + panels.STEP, 16) | 16
     # Few panels are quick to fetch again, so the batch can stay in the first-level cache.
-    batch = min(round_up(max((_BATCH_BYTES if n_groups > 1 else 24 << 10) // (4 * width + 256), 64), TILE), n)
+    fitting = (_BATCH_BYTES if n_groups > 1 else 24 << 10) // (4 * width + 256)
+    batch = min(round_up(max(fitting, 64 if n_panels > 1 else 1), TILE), n)
     packed = aligned((batch + 1, width), np.float32)
     packed[batch] = 0
     marks, least = (

@@ -112,7 +112,8 @@ class TableFile(ABC):
 
     def notation(self, names: Sequence[str]) -> Notation:
         """How the leading rows write these columns."""
-        return Notation(self.options.missing or ())
+        text = {column.name for column in self.columns if column.kind == "text"}
+        return Notation(self.options.missing or (), codes=tuple(name for name in names if name in text))
 
     @abstractmethod
     def cells(self, names: Sequence[str]) -> Iterator[pa.Table]:

@@ -35,6 +35,14 @@ def closer(X: np.ndarray, i: int, centers: np.ndarray, j: int, label: int, least
     return (j, squared) if squared < least or (squared == least and j < label) else (label, least)
 
 
+@inline
+def relabel(i: int, label: int, labels: np.ndarray, moves: np.ndarray, n_moves: int) -> int:
+    """Set a row's label, list it in `moves` if that is a change, and return the new number of moves."""
+    old = labels[np.uint64(i)]
+    moves[np.uint64(n_moves), 0], moves[np.uint64(n_moves), 1], labels[np.uint64(i)] = i, old, label
+    return n_moves + (label != old)
+
+
 @kernel
 def measure_drift(
     old: np.ndarray,

@@ -35,13 +35,13 @@ def doubles(matrix: np.ndarray, row: int, column: int) -> np.ndarray:
 def squared_distance(X: np.ndarray, i: int, points: np.ndarray, j: int) -> float:
     d = X.shape[1]
     whole = d & -16
-    squares = splat(0.0, 16)
-    for column in range(0, whole, 16):
+    squares = others = splat(0.0, 16)
+    for column in range(0, whole, 16):  # Two sums take turns, so that neither waits for its last step.
         gap = convert(load(X, i * d + column, 16), np.float64) - load(points, j * d + column, 16)
-        squares = fma(gap, gap, squares)
+        squares, others = others, fma(gap, gap, squares)
     rest = convert(load_first(X, i * d + whole, d - whole, 16), np.float64)
     gap = rest - load_first(points, j * d + whole, d - whole, 16)
-    return total(fma(gap, gap, squares))
+    return total(fma(gap, gap, squares) + others)
 
 
 @kernel

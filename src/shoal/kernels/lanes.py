@@ -1,8 +1,10 @@
 """The nearest-centre search for few columns or centres: a row in each lane, one bound (Hamerly 2010)."""
 
+from typing import Any
+
 import numpy as np
 
-from shoal.kernels.bounds import DOWN, HUGE, INFINITY, ROUNDING, TINY, UP, closer
+from shoal.kernels.bounds import DOWN, HUGE, INFINITY, ROUNDING, TINY, UP, closer, relabel
 from shoal.kernels.dense import doubles
 from shoal.kernels.jit import inline, kernel
 from shoal.kernels.simd import (
@@ -24,6 +26,8 @@ from shoal.kernels.transpose import SIDE, transpose
 
 #: Four registers a vector, or two where there are only sixteen.
 LANES = 64 if TILE == 8 else 16
+#: Centres are measured in threes, which hides the latency of multiply-add.
+TOGETHER = 3
 BATCH = 1024
 #: The workspace's last rows, after the columns.
 _FOUND, _UPPER, _LOWER = -3, -2, -1
@@ -58,20 +62,32 @@ def _turn(
 
 
 @inline
+def _add_square(values: Any, coordinate: float, squared: Any) -> Any:
+    return fma(values - coordinate, values - coordinate, squared)
+
+
+@inline
+def _rank(squared: Any, j: int, found: Any, best: Any, second: Any) -> tuple[Any, Any, Any]:
+    return where(squared < best, j, found), minimum(squared, best), minimum(maximum(squared, best), second)
+
+
+@inline
 def _screen(work: np.ndarray, scaled: np.ndarray) -> None:
     """Find the nearest two centres for the rows in the lanes."""
     k, d = scaled.shape
     zero = splat(np.float32(0), LANES)
     best = second = zero + INFINITY
     found = splat(np.int32(0), LANES)
-    for j in range(k):
-        squared = zero
+    for j in range(0, k, TOGETHER):
+        a = b = c = zero
         for column in range(d):
-            gap = load(work, column * LANES, LANES) - scaled[j, column]
-            squared = fma(gap, gap, squared)
-        found = where(squared < best, j, found)
-        second = minimum(maximum(squared, best), second)
-        best = minimum(squared, best)
+            values = load(work, column * LANES, LANES)
+            a = _add_square(values, load(scaled, j * d + column, 1)[0], a)
+            b = _add_square(values, load(scaled, (j + 1) * d + column, 1)[0], b)
+            c = _add_square(values, load(scaled, (j + 2) * d + column, 1)[0], c)
+        found, best, second = _rank(a, j, found, best, second)
+        found, best, second = _rank(b, j + 1, found, best, second)
+        found, best, second = _rank(c, j + 2, found, best, second)
     length = zero
     for column in range(d):
         values = load(work, column * LANES, LANES)
@@ -87,7 +103,7 @@ def _screen(work: np.ndarray, scaled: np.ndarray) -> None:
 def search_lanes(
     X: np.ndarray,  # (n, d)
     centers: np.ndarray,  # (k, d) float64
-    scaled: np.ndarray,  # (k, d) float32: (centers - origin) * scale
+    scaled: np.ndarray,  # float32 (centers - origin) * scale, with infinite rows up to a multiple of TOGETHER
     origin: np.ndarray,
     scale: float,
     drift: np.ndarray,  # (k,) how far each centre moved since the bounds were true
@@ -128,7 +144,5 @@ def search_lanes(
                     for j in range(len(centers)):
                         label, least = closer(X, row, centers, j, label, least)
                     upper[row], lower[row, 0] = INFINITY, 0
-                moves[np.uint64(n_moves), 0], moves[np.uint64(n_moves), 1] = row, labels[row]
-                n_moves += label != labels[row]
-                labels[row] = label
+                n_moves = relabel(row, label, labels, moves, n_moves)
     return n_moves

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from shoal.kernels.bounds import DOWN, HUGE, INFINITY, ROUNDING, TINY, UP, closer, upper_bound
+from shoal.kernels.bounds import DOWN, HUGE, INFINITY, ROUNDING, TINY, UP, closer, relabel, upper_bound
 from shoal.kernels.dense import squared_distance
 from shoal.kernels.jit import inline, kernel
 from shoal.kernels.simd import (
@@ -106,8 +106,10 @@ def _screen(
     index: np.ndarray,
     marks: np.ndarray,
     least: np.ndarray,
+    X: np.ndarray,
+    coming: np.ndarray,
 ) -> None:
-    """Score a group's queue of rows against one of its panels."""
+    """Score a group's queue of rows against one of its panels, and meanwhile fetch the `coming` rows of X."""
     depth, g = panels.shape[1] - 1, least.shape[1]
     queue, first = (QUEUES + group) * index.shape[1], panel * (depth + 1) * PANEL
     this_panel = reinterpret(splat(np.int32(panel), PANEL))
@@ -115,7 +117,13 @@ def _screen(
     for place in range(queue, queue + index[_LENGTHS, group], TILE):
         starts = tile_starts(index, place, packed.shape[1])
         tile = new_tile(load(panels, first + depth * PANEL, PANEL))
+        # Where there is one panel, reading long rows would take as long as scoring them.
+        fetch = place - queue + TILE <= len(coming)
         for step in range(depth // STEP):
+            if fetch:
+                row = load(coming, 2 * (place - queue + (step & 7) % TILE), 1)[0]
+                for line in range(0, 8 * STEP, width(X)):
+                    prefetch(X, row * X.shape[1] + (step & -8) * STEP + line)
             for offset in range(STEP):
                 column = step * STEP + offset
                 tile = add_products(packed, starts, column, load(panels, first + column * PANEL, PANEL), tile)
@@ -252,21 +260,22 @@ def search_panels(
     (n, d), g = X.shape, lower.shape[1]
     n_groups, spare, each = len(index) - QUEUES, len(packed) - 1, len(panels) == 1 and g == PANEL
     all_groups = ~(-2 << (n_groups - 1))
-    n_moves = done = 0
-    while done < n:
-        doubtful = 0
-        while done < n and doubtful < spare:
+    n_moves = done = listed = taken = 0
+    while done < n or taken < listed:
+        # Rows in doubt wait in the unused part of `moves`, which lists one batch ahead.
+        while done < n and listed < taken + 2 * spare:
             up = upper[done] = (upper[done] + drift[np.uint32(labels[done])]) * UP
-            index[_ROW, np.uint64(doubtful)] = done
-            doubtful += up == INFINITY or _loosen(up, lower, done, group_drift)
+            moves[np.uint64(listed), 0] = done
+            listed += up == INFINITY or _loosen(up, lower, done, group_drift)
             done += 1
+        first, taken = taken, min(taken + spare, listed)
 
         # Queue each row that its true distance leaves in doubt, for its own group and those that fail.
         for group in range(n_groups):
             index[_LENGTHS, group] = 0
         count = 0
-        for b in range(doubtful):
-            i, coming = index[_ROW, b], index[_ROW, min(b + _AHEAD, doubtful - 1)]
+        for b in range(first, taken):
+            i, coming = moves[b, 0], moves[min(b + _AHEAD, listed - 1), 0]
             for column in range(0, min(d, 256) + width(X), width(X)):
                 prefetch(X, coming * d + column)
             failed = all_groups
@@ -293,7 +302,17 @@ def search_panels(
             group = panel // group_panels
             for r in range(TILE):
                 index[QUEUES + group, index[_LENGTHS, group] + r] = spare
-            _screen(packed, panels, panel, group, index, marks, least)
+            _screen(
+                packed,
+                panels,
+                panel,
+                group,
+                index,
+                marks,
+                least,
+                X,
+                moves[taken : listed if len(panels) == 1 else 0],
+            )
 
         for b in range(count):
             i = index[_ROW, b]
@@ -302,7 +321,5 @@ def search_panels(
             if not up < rival:
                 label, up = _recheck(X, i, centers, scale, order, label, marks, b, packed[b, -1])
             upper[i] = up
-            moves[n_moves, 0], moves[n_moves, 1] = i, labels[i]
-            n_moves += label != labels[i]
-            labels[i] = label
+            n_moves = relabel(i, label, labels, moves, n_moves)
     return n_moves

@@ -22,14 +22,14 @@ def new_tally(k: int, d: int) -> np.ndarray:
 @inline
 def _add(X: np.ndarray, i: int, weight: float, centers: np.ndarray, j: int, tally: np.ndarray) -> None:
     """Add a row to cluster j or, with its weight negated, take it out."""
-    squares = splat(0.0, DOUBLES)
+    squares = others = splat(0.0, DOUBLES)
     for column in range(0, X.shape[1], DOUBLES):
         gap, at = doubles(X, i, column) - doubles(centers, j, column), j * tally.shape[1] + column
         store(tally, at, fma(gap, weight, load(tally, at, DOUBLES)))
-        squares = fma(gap, gap, squares)
+        squares, others = others, fma(gap, gap, squares)
     tally[j, _COUNT] += np.int64(weight > 0) - np.int64(weight < 0)
     tally[j, _WEIGHT] += weight
-    tally[j, _COST] += weight * total(squares)
+    tally[j, _COST] += weight * total(squares + others)
 
 
 @inline
