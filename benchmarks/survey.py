@@ -213,8 +213,9 @@ def growth(quick):
             model.set_params(n_estimators=10, max_depth=12)
         model.fit(X[: small // 4], y[: small // 4])
         few = timed(partial(model.fit, X[:small], y[:small])).seconds
-        tracemalloc.start()
         many = timed(partial(model.fit, X, y)).seconds
+        tracemalloc.start()
+        model.fit(X, y)
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         times = {f"{small:,} rows": seconds(few), f"{10 * small:,} rows": seconds(many)}

@@ -6,10 +6,13 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import scipy.sparse
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from samples import B
 
 from shoal import GaussianMixture, KMeans
+from shoal.data.sparse import SparseRows
 
 WHOLE = (4 * B + 20).round()
 NAMES = ["a", "b", "c", "d"]
@@ -173,3 +176,17 @@ def test_a_start_is_read_by_name(table):
 def test_weights_that_would_overflow_are_refused():
     with pytest.raises(ValueError, match=r"weight 1e\+60, which is too large"):
         GaussianMixture(3).fit(B * 1e138, sample_weight=np.full(len(B), 1e60))
+
+
+@given(
+    st.lists(st.lists(st.integers(-1, 6), max_size=4), min_size=1, max_size=5), st.sampled_from(["i4", "i8"])
+)
+def test_sparse_indices_are_sorted_and_summed_or_refused(lists, dtype):
+    indices, offsets = np.array([j for row in lists for j in row], dtype), np.cumsum([0, *map(len, lists)])
+    arrays = np.ones(len(indices)), indices, offsets
+    if ((indices < 0) | (indices > 5)).any():
+        with pytest.raises(ValueError, match="outside its 6 columns"):
+            SparseRows.checked(*arrays, n_features=6, start=0)
+    else:
+        expected = [np.bincount(np.array(row, int), minlength=6) for row in lists]
+        assert np.array_equal(SparseRows.checked(*arrays, n_features=6, start=0).to_dense(), expected)

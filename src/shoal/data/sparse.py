@@ -44,15 +44,18 @@ class SparseRows(Rows):
             )
         if len(indices) != len(values):
             raise BadRowError(start, None, "or one soon after it has unequal numbers of indices and values")
-        if len(indices) and not (indices.min() >= 0 and indices.max() < n_features):
+        rows = cls(values, indices, offsets, n_features)
+        narrowed = indices.dtype != np.int32 and not np.array_equal(indices, rows.indices)
+        if not narrowed and sparse.is_canonical(rows.indices, rows.offsets, n_features):
+            return rows
+        if (np.diff(offsets) < 0).any() or offsets[-1] != len(values):
+            raise BadRowError(start, None, "or one soon after it has offsets that are out of order")
+        if not (indices.min() >= 0 and indices.max() < n_features):
             place = int(np.argmax((indices < 0) | (indices >= n_features)))
             row = int(np.searchsorted(offsets, place, side="right")) - 1
             raise BadRowError(
                 start + row, None, f"has the index {indices[place]}, outside its {n_features} columns"
             )
-        rows = cls(values, indices, offsets, n_features)
-        if rows.to_scipy().has_canonical_format:
-            return rows
         matrix = rows.to_scipy().copy()
         matrix.sum_duplicates()
         return cls.from_scipy(matrix)

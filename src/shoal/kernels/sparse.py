@@ -23,6 +23,22 @@ def _two_sum(high: float, low: float, term: float) -> tuple[float, float]:
 
 
 @kernel
+def is_canonical(indices: np.ndarray, offsets: np.ndarray, n_features: int) -> bool:
+    """Whether each row's indices rise, and lie among the columns."""
+    falls = outside = 0
+    for at in range(len(indices)):
+        outside += np.uint32(indices[at]) >= np.uint32(n_features)
+    for at in range(len(indices) - 1):
+        falls += indices[at + 1] <= indices[at]
+    for i in range(len(offsets) - 1):
+        first, stop = offsets[i], offsets[i + 1]
+        if not 0 <= first <= stop <= len(indices):
+            return False
+        falls -= 0 < first < stop and indices[first] <= indices[first - 1]
+    return falls == outside == 0
+
+
+@kernel
 def pack_columns(points: np.ndarray, columns: np.ndarray) -> None:
     for column in range(len(columns)):
         for j in range(0, columns.shape[1], DOUBLES):

@@ -17,6 +17,8 @@ _MOST_SLOTS = 32
 _NODES_AT_ONCE = 1024
 #: Below this many rows times candidates, a subtree is not worth sharing between threads.
 _WORTH_SHARING = 200_000
+#: Below this many, threads spend longer waiting for the GIL than they save.
+_WORTH_THREADS = 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +38,8 @@ class Grower:
 
     def __init__(self, data: Dataset, plan: Plan, block: Block) -> None:
         self.plan, self.block, self.n_jobs, self.stopped = plan, block, data.n_jobs, False
+        if len(block) * plan.rules.n_candidates < _WORTH_THREADS:
+            self.n_jobs = 1
         self._idle: list[tuple[Workspace, Any, np.ndarray]] = []
         rows: Any = block.rows
         self._dense = None if rows.sparse else rows.values
