@@ -81,11 +81,6 @@ class Layout:
     def _rows(self, table: pa.Table | pa.RecordBatch, start: int) -> Rows:
         if len(self.features) == 1 and is_vector(table[self.features[0]].type):
             return self._vectors(_whole(table[self.features[0]]), start)
-        chosen, kind = table.select(self.features), pa.from_numpy_dtype(self.schema.dtype)
-        if not self.missing and self.features and chosen.schema.types == [kind] * len(self.features):
-            batches = chosen.to_batches() if isinstance(chosen, pa.Table) else [chosen]
-            if len(batches) == 1:  # One call, without the GIL, in place of one for each column.
-                return DenseRows(batches[0].to_tensor(null_to_nan=True, row_major=False).to_numpy())
         # Filling columns and turning the result over is kinder to the cache than filling strided rows.
         columns = np.empty((len(self.features), table.num_rows), self.schema.dtype)
         for values, name in zip(columns, self.features, strict=True):
