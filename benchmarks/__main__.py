@@ -8,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from benchmarks._chart import draw_chart
 from benchmarks.harness import TABLES
 
 HERE = Path(__file__).parent
@@ -45,6 +46,7 @@ def main():
     print(text, end="\n\n", flush=True)
     if options.publish:
         publish(names[0], text)
+        draw_chart(DOCS)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,20 @@ import re
 
 #: A bar's label, its table, and how its row begins.
 HEADLINES = [
-    ("k-means, 20 iterations (five workloads)", "kmeans-float32", "geometric mean"),
+    ("k-means, 20 iterations (mean of five)", "kmeans-float32", "geometric mean"),
+    ("k-means, default fit (mean of five)", "kmeans-default", "geometric mean"),
+    ("Bisecting k-means", "bisecting", "patches"),
+    ("Gaussian mixture", "mixture", "full"),
+    ("Fuzzy c-means", "fuzzy", "m = 2"),
+    ("Spectral clustering", "spectral", "two moons, 100,000"),
+    ("Logistic regression", "linear", "LogisticRegression"),
+    ("Linear SVM", "linear", "LinearSVC"),
+    ("Gaussian naive Bayes", "linear", "GaussianNB"),
+    ("Decision tree", "trees", "tree, depth 12: fit"),
+    ("Random forest", "trees", "20 trees, depth 12: fit"),
+    ("The command, CSV to labelled CSV", "command-csv", "1,000,000"),
+    ("k-means on Spark, 20 iterations", "spark-kmeans", "20 iterations"),
+    ("Power iteration on Spark", "power-iteration-spark", "shoal on Spark"),
 ]
 
 
