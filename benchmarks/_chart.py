@@ -5,7 +5,7 @@ import re
 #: A bar's label, its table, and how its row begins.
 HEADLINES = [
     ("k-means, 20 iterations (mean of five)", "kmeans-float32", "geometric mean"),
-    ("k-means, default fit (mean of five)", "kmeans-default", "geometric mean"),
+    ("k-means, default fit (beside scikit-learn)", "kmeans-default", "geometric mean"),
     ("Bisecting k-means", "bisecting", "patches"),
     ("Gaussian mixture", "mixture", "full"),
     ("Fuzzy c-means", "fuzzy", "m = 2"),
