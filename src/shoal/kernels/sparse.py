@@ -27,7 +27,7 @@ def is_canonical(indices: np.ndarray, offsets: np.ndarray, n_features: int) -> b
     """Whether each row's indices rise, and lie among the columns."""
     falls = outside = 0
     for at in range(len(indices)):
-        outside += np.uint32(indices[at]) >= np.uint32(n_features)
+        outside += (indices[at] < 0) | (indices[at] >= n_features)
     for at in range(len(indices) - 1):
         falls += indices[at + 1] <= indices[at]
     for i in range(len(offsets) - 1):

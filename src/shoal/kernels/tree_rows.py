@@ -17,7 +17,7 @@ ENTRY = np.dtype([("row", np.uint32), ("code", np.uint32), ("weight", np.float64
 LINK = np.dtype([("previous", np.int32), ("entry", np.uint32), ("bin", np.uint32)], align=True)
 EVERY_ROW, WITH_REPLACEMENT, WITHOUT_REPLACEMENT = 0, 1, 2
 
-_AHEAD = 24
+_AHEAD = 48
 #: Reading a node by rows costs about this many times as much for each value as reading whole columns.
 _ROW_COST = 2
 
@@ -151,6 +151,8 @@ def part_dense(
     for first in range(0, len(entries), 64):
         some, lefts = entries[first : first + 64], 0
         for i in range(len(some)):
+            coming = entries[np.uintp(min(first + i + 64, len(entries) - 1))].row
+            prefetch(binned, coming * binned.shape[1] + feature)
             lefts |= as_int(goes_left[binned[some[i].row, np.uintp(feature)]]) << i
         n_left = _deal(some, lefts, entries, n_left, spare[first - n_left :])
     return n_left
