@@ -120,10 +120,14 @@ class Centers:
 
     @cached_property
     def scaled(self) -> np.ndarray:
+        return ((self.values - self.frame.origin) * self.frame.scale).astype(np.float32)
+
+    @cached_property
+    def for_lanes(self) -> np.ndarray:
         k, d = self.values.shape
-        scaled = np.full((round_up(k, lanes.TOGETHER), d), np.inf, np.float32)
-        scaled[:k] = (self.values - self.frame.origin) * self.frame.scale
-        return scaled
+        padded = np.full((round_up(k, lanes.TOGETHER), d), np.inf, np.float32)
+        padded[:k] = self.scaled
+        return padded
 
     @cached_property
     def panels(self) -> np.ndarray:

@@ -48,7 +48,7 @@ class Search:
         if frame.in_lanes:
             work = lanes.workspace(d)
             n_moves = lanes.search_lanes(
-                X, centers.values, centers.scaled, *place, drift, group_drift[0], *state, *work
+                X, centers.values, centers.for_lanes, *place, drift, group_drift[0], *state, *work
             )
         else:
             layout = *place, frame.order, frame.group_of, frame.group_panels, drift, group_drift

@@ -10,6 +10,7 @@ import numpy as np
 from shoal.kernels.dense import DOUBLES, doubles
 from shoal.kernels.jit import kernel
 from shoal.kernels.simd import convert, fma, load, splat, store, store_first, total
+from shoal.kernels.sparse import sums_by_label
 
 _WIDE = 4 * DOUBLES
 _RUN_VALUES = 1024
@@ -74,11 +75,8 @@ def halve_sparse(
         for at in range(np.uint64(offsets[i]), np.uint64(offsets[i + 1])):
             product += values[at] * axis[np.uint32(indices[at])]
         sides[i] = 2 * labels[i] + (product > thresholds[labels[i]])
-    for i in range(len(labels)):
-        half, weight = halves[sides[i]], weights[i]
-        for at in range(np.uint64(offsets[i]), np.uint64(offsets[i + 1])):
-            half[np.uint32(indices[at])] += weight * values[at]
-        half[-1] += weight
+        halves[sides[i], -1] += weights[i]
+    sums_by_label(values, indices, offsets, weights, sides, halves)
 
 
 @kernel

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from shoal.kernels.batches import LANES
 from shoal.kernels.bounds import DOWN, HUGE, INFINITY, ROUNDING, TINY, UP, closer, relabel
 from shoal.kernels.dense import doubles
 from shoal.kernels.jit import inline, kernel
 from shoal.kernels.simd import (
-    TILE,
     convert,
     fma,
     load,
@@ -24,8 +24,6 @@ from shoal.kernels.simd import (
 )
 from shoal.kernels.transpose import SIDE, transpose
 
-#: Four registers a vector, or two where there are only sixteen.
-LANES = 64 if TILE == 8 else 16
 #: Centres are measured in threes, which hides the latency of multiply-add.
 TOGETHER = 3
 BATCH = 1024

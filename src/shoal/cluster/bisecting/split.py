@@ -73,7 +73,7 @@ class TwoMeans:
         if leaf.squared[farthest] <= rounding_floor(leaf.center[None])[0]:
             return None
         running = np.cumsum(leaf.block.weights * leaf.squared)
-        draws = np.random.default_rng(seed).random(2 * self.n_init)
+        draws = np.random.default_rng(seed).random(2 * max(self.n_init - 2, 0))
         places = np.concatenate([[farthest], running.searchsorted((1 - draws) * running[-1])])
         rows = leaf.block.rows.take(places).to_dense()
         # A plane through the centre, or between two rows, finds even splits. One halfway out to the farthest

@@ -37,7 +37,7 @@ def fit_kmeans(
         start = best_on_sample(
             data, seeding.representative_sample(data, k, seed), k, seeds, spherical
         ).centers
-        return lloyd(data, start, _patience(data, k, stopping), spherical, watch)
+        return lloyd(data, start, _patience(data, stopping), spherical, watch)
     sample = seeding.representative_sample(data, k, seed) if init == "k-means++" else None
 
     def run_once(view: Dataset, seed: int) -> Run:
@@ -76,7 +76,7 @@ def _opened(sample: Block, data: Dataset) -> Iterator[Dataset]:
             yield rows
 
 
-def _patience(data: Dataset, k: int, stopping: Stopping) -> Stopping:
+def _patience(data: Dataset, stopping: Stopping) -> Stopping:
     """On large data the last 0.25% of the cost can take hundreds of passes, so hurry and stop early."""
     if data.n_rows <= 10_000:
         return replace(stopping, within=True)

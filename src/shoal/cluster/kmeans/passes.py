@@ -80,6 +80,13 @@ def costs(block: Block, centers: Centers) -> np.ndarray:
     return block.rows.squared_distances_by_label(centers, nearest(block, centers))
 
 
+def costs_beyond(block: Block, centers: Centers, floor: np.ndarray) -> np.ndarray:
+    """Like `costs`, but 0 for a row that lies within its centre's `floor`."""
+    labels = nearest(block, centers)
+    squared = block.rows.squared_distances_by_label(centers, labels)
+    return np.where(squared > floor[labels], squared, 0)
+
+
 @dataclass(frozen=True)
 class Costliest:
     """The rows that lie farthest from their centres, among those that have weight and lie beyond `floor`."""
@@ -89,9 +96,8 @@ class Costliest:
     floor: np.ndarray
 
     def __call__(self, block: Block) -> Lowest:
-        labels = nearest(block, self.centers)
-        squared = block.rows.squared_distances_by_label(self.centers, labels)
-        usable = (block.weights > 0) & (squared > self.floor[labels])
+        squared = costs_beyond(block, self.centers, self.floor)
+        usable = (block.weights > 0) & (squared > 0)
         return Lowest.of(block, np.where(usable, -squared, np.inf), self.count)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from shoal.cluster.kmeans.lloyd import rounding_floor
-from shoal.cluster.kmeans.passes import Assign, costs, nearest
+from shoal.cluster.kmeans.passes import Assign, costs, costs_beyond
 from shoal.data.block import Block
 from shoal.data.centers import Centers
 from shoal.data.dataset import Dataset
@@ -69,9 +69,7 @@ class _Unlike:
     centers: Centers
 
     def __call__(self, block: Block) -> np.ndarray:
-        labels = nearest(block, self.centers)
-        squared = block.rows.squared_distances_by_label(self.centers, labels)
-        return squared > rounding_floor(self.centers.values)[labels]
+        return costs_beyond(block, self.centers, rounding_floor(self.centers.values)) > 0
 
 
 def plus_plus(block: Block, k: int, seed: int) -> np.ndarray:

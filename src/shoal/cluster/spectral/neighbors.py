@@ -90,7 +90,7 @@ class _DenseScreen:
         self._centers = Centers(points.to_dense())
         k, d = self._centers.values.shape
         self._error = (d + 8) * 2.0**-23
-        scaled = self._centers.scaled[: len(self._centers)]
+        scaled = self._centers.scaled
         self._factors = np.zeros((d + 2, round_up(k, LANES)), np.float32)
         self._factors[:d, :k], self._factors[d], self._factors[d + 1] = -2 * scaled.T, 1, 2.0**126
         self._factors[d + 1, :k] = np.einsum("ij,ij->i", scaled, scaled) * (1 - self._error)
